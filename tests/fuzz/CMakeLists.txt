@@ -1,9 +1,10 @@
 find_library(ZSTD_LIBRARY zstd REQUIRED)
 gpuwhy_library(fuzz_targets
-  SOURCES targets.cpp
-  USES alerts books compat dcgm_exporter drm kube logs owners power progress reports sinks slurm ssh store
-       trace_import trace_report
+  SOURCES file_targets.cpp message_targets.cpp system_targets.cpp
+  USES alerts books compat dcgm dcgm_exporter drm gpustat http_parts kube logs owners pdh_tally power progress
+       reports sinks slurm smi ssh store store_answer trace_import trace_report usage
   LINKS ${ZSTD_LIBRARY})
+target_include_directories(gpuwhy_fuzz_targets PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 
 if(GPUWHY_FUZZ)
   add_executable(fuzzer fuzzer.cpp)

@@ -10,7 +10,7 @@ namespace gpuwhy::fuzz {
 namespace {
 
 TEST(FuzzCases, EverySeedIsAcceptedAndNoFindingBreaksItsParser) {
-  for (const Target& target : targets()) {
+  for (const Target& target : kTargets) {
     int seeds = 0;
     for (const auto& file :
          std::filesystem::directory_iterator("tests/fuzz/cases/" + std::string(target.name))) {

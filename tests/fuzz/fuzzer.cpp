@@ -10,9 +10,9 @@
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace gpuwhy;
-  static const auto target =
-      std::ranges::find(fuzz::targets(), environment("GPUWHY_FUZZ_TARGET"), &fuzz::Target::name);
-  if (target == fuzz::targets().end()) {
+  static const auto* const target =
+      std::ranges::find(fuzz::kTargets, environment("GPUWHY_FUZZ_TARGET"), &fuzz::Target::name);
+  if (target == std::end(fuzz::kTargets)) {
     tell("GPUWHY_FUZZ_TARGET must name a folder of tests/fuzz/cases");
     std::_Exit(2);
   }
