@@ -5,16 +5,34 @@ import json
 import os
 import signal
 import subprocess
+import time
 from pathlib import Path
+
+import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GPUWHY_BUILD", ROOT / "build"))
 GPUWHY = str(BUILD / "gpuwhy")
 CORPUS = ROOT.parent / "shared" / "corpus"
+needs_corpus = pytest.mark.skipif(not CORPUS.is_dir(), reason="needs ../shared/corpus")
 # No test may see the cards of the machine that it runs on.
 os.environ["GPUWHY_VENDORS"] = "nvidia"
 MIB = 1 << 20
 GIB = 1 << 30
+PATIENCE_SECONDS = 60
+# What a developer's shell may hold, and would change the programs' answers.
+NOT_INHERITED = {
+    "CLICOLOR_FORCE",
+    "COLUMNS",
+    "CUDA_VISIBLE_DEVICES",
+    "GPUWHY_DCGM",
+    "GPUWHY_FLEET_TOKEN",
+    "GPUWHY_TOKEN",
+    "LC_CTYPE",
+    "NODE_NAME",
+    "NO_COLOR",
+    "SLURM_CONF",
+}
 
 # With a host of its own, a scenario's verdicts do not depend on how busy this machine is.
 QUIET_HOST = '[host]\nname = "node-1"\nlike = "server"\n'
@@ -23,6 +41,15 @@ QUIET_HOST = '[host]\nname = "node-1"\nlike = "server"\n'
 for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
     if signal.getsignal(number) == signal.SIG_IGN:
         signal.signal(number, lambda *_: None)
+
+
+def eventually(probe, describe=lambda: "the condition never came"):
+    """Polls until `probe` gives something true, and returns that."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not (found := probe()):
+        assert time.monotonic() < deadline, describe()
+        time.sleep(0.03)
+    return found
 
 
 def strict_json(raw):
@@ -41,11 +68,8 @@ class Node:
         self.folder = folder
         self.log = folder / "calls.log"
         self.processes = []
-        self.environment = {
-            name: value
-            for name, value in os.environ.items()
-            if name not in ("COLUMNS", "NO_COLOR", "LC_CTYPE", "SLURM_CONF", "GPUWHY_DCGM")
-        } | {"LC_ALL": "C.UTF-8", "TZ": "UTC", "TERM": "xterm"}
+        self.environment = {name: value for name, value in os.environ.items() if name not in NOT_INHERITED}
+        self.environment |= {"LC_ALL": "C.UTF-8", "TZ": "UTC", "TERM": "xterm"}
         # So that no command finds an agent that runs on this machine.
         self.environment["GPUWHY_SOCKET"] = str(folder / "agent.sock")
         self.environment["GPUWHY_POWER_DIR"] = str(folder / "power")
@@ -73,7 +97,7 @@ class Node:
             capture_output=True,
             timeout=90,
         )
-        assert [path.read_text() for path in self.folder.glob("sanitizer.*")] == []
+        assert self.sanitizer_reports() == []
         assert done.returncode == status, done.stderr
         done.stdout, done.stderr = done.stdout.decode("utf-8"), done.stderr.decode("utf-8")
         return done
@@ -101,9 +125,12 @@ class Node:
                 watching.terminate()
                 watching.communicate(timeout=30)
                 assert watching.returncode == 0
-                assert [path.read_text() for path in self.folder.glob("sanitizer.*")] == []
+                assert self.sanitizer_reports() == []
                 return frames
         raise AssertionError(f"never reached; the last frame was {frames[-1:]}")
+
+    def sanitizer_reports(self):
+        return [path.read_text() for path in self.folder.glob("sanitizer.*")]
 
     def calls(self):
         return self.log.read_text().splitlines()
@@ -123,6 +150,8 @@ class Node:
             return self.spawn(command, pass_fds=[held.fileno()], **options)
 
     def end_processes(self):
+        """Fails on a sanitizer's report, which no one else reads for a program that is left running."""
+        reports = self.sanitizer_reports()  # Before the kill, which can cut a leak check short.
         for process in self.processes:
             if process.poll() is None:
                 with contextlib.suppress(ProcessLookupError):
@@ -131,3 +160,4 @@ class Node:
             for stream in (process.stdout, process.stderr):
                 if stream:
                     stream.close()
+        assert reports == [], reports

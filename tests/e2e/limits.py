@@ -1,6 +1,6 @@
 """Simulated cards whose power limits outlive a process."""
 
-import time
+from driving import eventually
 
 QUICK = ("--settle", "0.2", "--window", "0.3")
 
@@ -24,10 +24,7 @@ class Cards:
         draft.rename(self.folder / str(index))
 
     def wait_for(self, limits):
-        deadline = time.monotonic() + 60
-        while self.set() != limits:
-            assert time.monotonic() < deadline, self.set()
-            time.sleep(0.02)
+        eventually(lambda: self.set() == limits, self.set)
 
     def tune_until(self, limits, **options):
         """A `tune` that stays at its first limit, 600 W, for an hour."""

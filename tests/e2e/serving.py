@@ -14,26 +14,34 @@ import re
 import select
 import signal
 import socket
+import ssl
 import subprocess
-import time
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from driving import GPUWHY, strict_json
+from driving import GPUWHY, PATIENCE_SECONDS, eventually, strict_json
 
-PATIENCE_SECONDS = 60
 NAME = r"[a-zA-Z_][a-zA-Z0-9_]*"
 LABEL = rf'({NAME})="((?:[^"\\\n]|\\[\\"n])*)"'
 SAMPLE = re.compile(rf"({NAME})(?:\{{({LABEL}(?:,{LABEL})*)\}})? (?P<value>-?\d+(?:\.\d+)?(?:e[-+]?\d+)?)")
 
 
 def until(probe, what="the condition"):
-    """Polls until `probe` gives something true, and returns that."""
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not (found := probe()):
-        assert time.monotonic() < deadline, f"{what} never came"
-        time.sleep(0.05)
-    return found
+    return eventually(probe, lambda: f"{what} never came")
+
+
+def certify(folder):
+    """Writes key.pem and a self-signed certificate.pem for loopback. Returns a server's context with them."""
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost"
+    command += " -addext subjectAltName=DNS:localhost,IP:127.0.0.1 -keyout key.pem -out certificate.pem"
+    subprocess.run(command.split(), cwd=folder, capture_output=True, check=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(folder / "certificate.pem", folder / "key.pem")
+    return context
+
+
+def unescape(label):
+    return re.sub(r"\\(.)", lambda found: "\n" if found[1] == "n" else found[1], label)
 
 
 @dataclass
@@ -58,7 +66,7 @@ class Scrape:
                 found = SAMPLE.fullmatch(line)
                 assert found and found[1] == family and math.isfinite(float(found["value"])), line
                 pairs = re.findall(LABEL, found[2] or "")
-                labels = {name: re.sub(r"\\(.)", r"\1", value.replace("\\n", "\n")) for name, value in pairs}
+                labels = {name: unescape(value) for name, value in pairs}
                 identity = (family, frozenset(pairs))
                 assert len(labels) == len(pairs) and identity not in seen, line
                 seen.add(identity)
@@ -187,7 +195,7 @@ class Agent:
     def stop(self):
         self.process.terminate()
         status = self.process.wait(PATIENCE_SECONDS)
-        assert [path.read_text() for path in self.node.folder.glob("sanitizer.*")] == []
+        assert self.node.sanitizer_reports() == []
         assert status == 0, self.log()
 
 

@@ -2,21 +2,12 @@
 
 import shlex
 import subprocess
-import time
 from pathlib import Path
 
-from driving import GPUWHY
+from driving import GPUWHY, PATIENCE_SECONDS, eventually
 
-PATIENCE = 60
+PATIENCE = PATIENCE_SECONDS
 CONFIGURATION = "set -g status off\nset -g default-terminal tmux-256color\nset -s escape-time 0\n"
-
-
-def eventually(found, describe=lambda: ""):
-    deadline = time.monotonic() + PATIENCE
-    while not (result := found()):
-        assert time.monotonic() < deadline, describe()
-        time.sleep(0.03)
-    return result
 
 
 def process_state(pid):
@@ -39,7 +30,12 @@ class Terminal:
         environment = {name: value for name, value in self.node.environment.items() if name != "TMUX"}
         environment |= {"XDG_CONFIG_HOME": str(self.folder / "config"), "PS1": "$ ", "HISTFILE": ""}
         return subprocess.run(
-            command, cwd=self.folder, env=environment, capture_output=True, check=check, timeout=PATIENCE
+            command,
+            cwd=self.folder,
+            env=environment,
+            capture_output=True,
+            check=check,
+            timeout=PATIENCE,
         ).stdout.decode()
 
     def top(self, *arguments, size=(100, 30), **variables):
@@ -89,7 +85,7 @@ class Terminal:
     def quit(self):
         self.keys("q")
         self.wait_for("status=0")
-        assert [path.read_text() for path in self.folder.glob("sanitizer.*")] == []
+        assert self.node.sanitizer_reports() == []
         self.expect_sane()
 
     def close(self):
