@@ -52,6 +52,7 @@ def test_history_and_explain_read_a_running_agent_and_a_stopped_one(node):
 
 def test_an_agent_without_history_says_so(node):
     node.play(NODE)
+    node.environment["STATE_DIRECTORY"] = str(node.folder / "data")  # Where it would keep one.
     serve(node, "--no-data")
     assert "keeps no history" in node.run("explain", "--since", "1h", status=1).stderr
     assert not (node.folder / "data").exists()
@@ -84,8 +85,9 @@ def test_explain_tells_of_the_faults_of_its_time_and_finds_last_night(node):
 
     end = datetime.datetime.fromisoformat(frames[-1]["time"])
     soon = end + datetime.timedelta(minutes=40)
-    night = lines(node.run("history", "--json", "--since", f"{soon:%H:%M}", *history, TZ="UTC").stdout)
-    assert datetime.timedelta(hours=22) < end - datetime.datetime.fromisoformat(night[0]["time"])
+    night = lines(node.run("history", "--json", "--since", f"{soon:%H:%M}", *history).stdout)
+    covered = end - datetime.datetime.fromisoformat(night[0]["time"])
+    assert datetime.timedelta(hours=22) < covered < datetime.timedelta(hours=24)
 
 
 def test_explain_says_so_when_the_frames_of_its_time_were_deleted(node):

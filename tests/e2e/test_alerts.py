@@ -3,13 +3,11 @@
 import json
 import os
 import signal
-import ssl
-import subprocess
 import time
 
 import pytest
 from receiving import Hook, receiver
-from serving import serve, until
+from serving import certify, serve, until
 
 HOT = """
 [[gpu]]
@@ -121,15 +119,15 @@ def test_a_reload_changes_the_rules_unless_one_is_wrong(node):
 
 def test_a_finding_that_takes_seconds_to_show_is_not_announced_again_after_a_restart(node):
     config = rule("hang", "finding(possible_hang)")
+    announced = []
     for _ in range(2):
         agent = serve(node, "--demo=hang", "--speed", "30", interval="1s", config=config)
         scrape = agent.wait_for_samples(12)
         assert scrape.value("gpuwhy_alerts_firing", rule="hang") >= 3
-        counts = [
-            scrape.value("gpuwhy_agent_events_total", kind=f"alert_{k}") for k in ("firing", "resolved")
-        ]
+        kinds = {labels["kind"] for labels, _ in scrape.rows("gpuwhy_agent_events_total")}
+        announced.append({kind for kind in kinds if kind.startswith("alert_")})
         agent.stop()
-    assert counts == [None, None]
+    assert announced == [{"alert_firing"}, set()]
 
 
 def test_increase_sees_the_first_xid_and_selectors_see_the_hosts_tags(node):
@@ -161,19 +159,14 @@ def test_per_instance_judges_each_instance_with_the_heat_of_its_card(node):
 
 
 def test_a_receiver_is_trusted_by_its_ca_file_and_left_alone_for_as_long_as_it_asks(node):
-    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=hook"
-    command += " -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out ca.pem"
-    subprocess.run(command.split(), cwd=node.folder, capture_output=True, check=True)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(node.folder / "ca.pem", node.folder / "key.pem")
     node.play(HOT)
-    with Hook(tls) as hook:
+    with Hook(certify(node.folder)) as hook:
         hook.status, hook.retry_after = 429, "2"
         agent = serve(node, config=receiver("webhook", url=hook.url))
         until(lambda: "certificate" in agent.log())
         assert hook.refused == 0
         start = time.monotonic()
-        assert agent.reload(receiver("webhook", url=hook.url, ca_file="ca.pem"))
+        assert agent.reload(receiver("webhook", url=hook.url, ca_file="certificate.pem"))
         until(lambda: hook.refused)
         hook.status = 200
         hook.bodies(1)

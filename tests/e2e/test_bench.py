@@ -5,10 +5,9 @@ import platform
 import re
 import shutil
 import subprocess
-import time
 
 import pytest
-from driving import BUILD, GPUWHY, MIB, strict_json
+from driving import BUILD, GPUWHY, MIB, eventually, strict_json
 
 CARD = '[[gpu]]\nmodel = "h100"\n'
 QUICK = ["bench", "--size=48", "--duration=1ms", "--memory=1MiB"]
@@ -18,7 +17,6 @@ MATMULS = ["fp32", "fp32_with_transfers", "tf32", "bf16"]
 @pytest.fixture(autouse=True)
 def one_free_card(node):
     node.play(CARD)
-    node.environment.pop("CUDA_VISIBLE_DEVICES", None)
     node.environment["OPENBLAS_NUM_THREADS"] = "1"
     if platform.machine() == "x86_64":  # Whether or not this OpenBLAS knows the CPU.
         node.environment["OPENBLAS_CORETYPE"] = "Nehalem"
@@ -116,7 +114,6 @@ def test_a_card_in_use_is_refused_unless_forced(node, tmp_path):
 
 
 def test_straight_after_a_burn_the_load_is_left_to_drain(node):
-    """Row 30."""
     busy = '[[gpu.fault]]\ncall = "nvmlDeviceGetUtilizationRates"\neffect = "value"\nvalue = 100\ntimes = 4'
     node.play(CARD + busy)
     done = node.run(*QUICK, "--json")
@@ -126,7 +123,6 @@ def test_straight_after_a_burn_the_load_is_left_to_drain(node):
 
 
 def test_an_unlisted_card_is_tested_and_a_narrow_slot_only_warns(node):
-    """Row 30."""
     node.play(CARD + 'name = "NVIDIA Z9"\nset = {pcie_width = 8}\n')
     [card] = node.cards(*QUICK)
     assert list(with_status(card, "warning")) == ["to_gpu_pinned"]
@@ -143,7 +139,6 @@ def test_a_superchips_host_link_is_not_held_against_pcie(node):
 
 
 def test_each_skip_gives_its_reason(node):
-    """Row 30."""
     node.play('[[gpu]]\nmodel = "t4"\n' + CARD + "mig = true\n" + CARD)
     old, split, hidden = (with_status(c, "skipped") for c in node.cards(*QUICK, CUDA_VISIBLE_DEVICES="0"))
     assert "Ampere" in old["tf32"] and "MIG" in split["card"] and "CUDA_VISIBLE_DEVICES" in hidden["card"]
@@ -189,9 +184,8 @@ def test_a_card_is_tested_from_the_cpus_near_it(node, tmp_path):
     # The card's tests then outlast this look. Without OpenBLAS the CPU's half takes no time.
     node.environment["GPUWHY_OPENBLAS"] = "/nonexistent"
     bench = node.start("bench", "--size=48", "--duration=10s")
-    while not work.exists() or "\n" not in work.read_text():
-        assert bench.poll() is None
-        time.sleep(0.02)
+    eventually(lambda: bench.poll() is not None or (work.exists() and "\n" in work.read_text()))
+    assert bench.poll() is None
     assert os.sched_getaffinity(int(work.read_text().split()[0])) == {near}
 
 

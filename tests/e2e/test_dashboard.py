@@ -124,7 +124,7 @@ def test_the_demos_history_and_ledger_tell_of_the_same_week(node):
     kinds = [max(gpu["phases"], key=seconds_of)["kind"] for gpu in hour]
     assert kinds == [gpu["verdict"]["kind"] for gpu in node.cards("--demo")]
     names = [row["workload"]["name"] for row in agent.json("/api/v1/usage?by=workload&since=30m")["rows"]]
-    assert len(names) == len(set(names))
+    assert names and len(names) == len(set(names))
 
 
 def test_the_week_is_not_added_to_a_folder_that_is_in_use(node):

@@ -7,8 +7,8 @@ import socket
 from datetime import datetime, timedelta
 
 import pytest
-from driving import ROOT
-from serving import PATIENCE_SECONDS, serve, until
+from driving import PATIENCE_SECONDS, ROOT
+from serving import serve, until
 
 SAMPLES = ROOT / "deploy" / "datadog"
 TAG = r"[a-z][\w./-]*:[\w./:-]+"
@@ -99,6 +99,7 @@ def test_mig_instances_are_devices_of_their_own(node, statsd):
     gauges = statsd.round_with("gpu.tensor_active", 1)
     assert by_card(gauges, "gpu.tensor_active", gpu_slicing_mode="mig") == {0: pytest.approx(92, abs=1)}
     assert by_card(gauges, "gpu.sm_active", gpu_slicing_mode="mig-parent") == {}
+    assert list(by_card(gauges, "gpu.power.usage", gpu_slicing_mode="mig-parent")) == [0]
     assert by_card(gauges, "gpu.power.usage", gpu_slicing_mode="mig") == {}
     assert not any(name.startswith(("nvidia.", "gpu.process.")) for name, _, _ in gauges)
 
@@ -170,9 +171,8 @@ def test_the_monitors_pick_the_right_cards_and_the_dashboard_has_data(node, stat
         query = widget["definition"]["requests"][0]["q"]
         metric, scope, groups = re.match(r"\w+:([\w.]+)\{(.*?)\}(?: by \{(.*?)\})?", query).groups("host")
         assert scope.split(",") == ["$" + variable["name"] for variable in dashboard["template_variables"]]
-        tags_used = {*scope.replace("$", "").split(","), *groups.split(",")} - {
-            "host"
-        }  # Its agent adds that.
+        # Datadog's own agent adds the host.
+        tags_used = {*scope.replace("$", "").split(","), *groups.split(",")} - {"host"}
         assert any(name == metric and tags_used <= tags.keys() for name, _, tags in gauges), query
 
     assert agent.reload(settings(statsd, role="inference"))
@@ -187,9 +187,9 @@ def test_the_monitors_pick_the_right_cards_and_the_dashboard_has_data(node, stat
 
 def test_the_downtime_leaves_just_the_training_hours():
     downtime = sample("outside-training-hours")["data"]["attributes"]
-    assert set(downtime["monitor_identifier"]["monitor_tags"]) <= set(
-        sample("monitors/training-stopped")["tags"]
-    )
+    tags = set(downtime["monitor_identifier"]["monitor_tags"])
+    names = (path.stem for path in SAMPLES.glob("monitors/*"))
+    assert [name for name in names if tags <= set(sample(f"monitors/{name}")["tags"])] == ["training-stopped"]
     loud = {(day, hour) for day in range(7) for hour in range(24)}
     for recurrence in downtime["schedule"]["recurrences"]:
         start = datetime.fromisoformat(recurrence["start"])

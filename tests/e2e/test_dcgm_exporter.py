@@ -4,14 +4,12 @@ import re
 import signal
 import socket
 import ssl
-import subprocess
 
 import pytest
-from driving import BUILD, CORPUS, GPUWHY
-from serving import Agent, Scrape, serve, until
+from driving import BUILD, CORPUS, GPUWHY, needs_corpus
+from serving import Agent, Scrape, certify, serve, until
 
 RECORDED = CORPUS / "dcgm-exporter"
-needs_corpus = pytest.mark.skipif(not RECORDED.is_dir(), reason="needs ../shared/corpus")
 TEMP = "DCGM_FI_DEV_GPU_TEMP"
 H100 = '[[gpu]]\nload = "matmul"\n'
 LOOPBACK = ["-a", "127.0.0.1:0", "-c", "200"]
@@ -239,7 +237,7 @@ def test_a_hung_card_loses_its_series_and_the_others_keep_theirs(node):
         + '[[gpu.fault]]\ncall = "nvmlDeviceGetUtilizationRates"\neffect = "hang"\nafter_calls = 2'
     )
     agent = exporter(node)
-    until(lambda: b"card 1" in agent.ask("/health").body.lower().replace(b"gpu", b"card"))
+    until(lambda: b"card 1" in agent.ask("/health").body)
     scrape = scrape_with(agent, TEMP)
     assert {labels["gpu"] for rows in scrape.samples.values() for labels, _ in rows} == {"0"}
     assert agent.ask("/health").status == 200
@@ -296,13 +294,13 @@ def test_health_conditions_become_the_health_status(node):
 
 def test_the_web_config_file_turns_tls_on(node):
     node.play(H100)
-    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout k.pem -out c.pem"
-    subject = ["-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost"]
-    subprocess.run([*request.split(), *subject], cwd=node.folder, check=True, capture_output=True)
-    (node.folder / "web.yml").write_text("tls_server_config:\n  cert_file: c.pem\n  key_file: k.pem\n")
+    certify(node.folder)
+    (node.folder / "web.yml").write_text(
+        "tls_server_config:\n  cert_file: certificate.pem\n  key_file: key.pem\n"
+    )
     agent = exporter(node, "--web-config-file", node.folder / "web.yml")
     assert agent.url.startswith("https://")
-    agent.tls = ssl.create_default_context(cafile=node.folder / "c.pem")
+    agent.tls = ssl.create_default_context(cafile=node.folder / "certificate.pem")
     scrape_with(agent, TEMP)
 
 

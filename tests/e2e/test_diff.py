@@ -3,7 +3,7 @@
 import collections
 
 import pytest
-from driving import CORPUS
+from driving import CORPUS, needs_corpus
 
 STEADY = {"utilization_ratio": 0.9, "power_watts": 300, "temperature_celsius": 60}
 
@@ -185,7 +185,7 @@ def test_an_error_names_the_file_at_fault(node):
     assert node.json("diff", two, one, "--gpu", "0")["changed"] is False
 
 
-@pytest.mark.skipif(not CORPUS.is_dir(), reason="the corpus of real logs is missing")
+@needs_corpus
 def test_a_real_power_cap(node):
     logs = [CORPUS / f"timeseries/power-cap/rtxpro6000_vllm-27b_n32_cap{watts}w.csv" for watts in (600, 300)]
     metrics = node.json("diff", *logs)["gpus"][0]["metrics"]
@@ -204,7 +204,7 @@ def test_a_sample_more_or_less_and_a_warmer_card_are_noise(node):
     assert against(15, 320) == ["power_watts"]
 
 
-@pytest.mark.skipif(not CORPUS.is_dir(), reason="the corpus of real logs is missing")
+@needs_corpus
 def test_parts_of_one_steady_real_job_differ_only_in_warmth(node):
     """Of the pairs of quarters behind the figures in docs/diff.md, those that lie furthest apart."""
     series = CORPUS / "timeseries"

@@ -262,7 +262,7 @@ def test_a_slow_card_is_waited_for_and_a_hung_one_is_a_fault(machine, node):
     node.play(fault + "seconds = 2.5\ntimes = 1")
     assert machine.problems(0) == {}
     node.play(fault)
-    assert "GPU" in machine.problems(3, "--timeout=1s")["gpu_unresponsive"]
+    assert "GPU 1" in machine.problems(3, "--timeout=1s")["gpu_unresponsive"]
 
 
 def test_a_card_too_slow_for_all_its_readings_only_warns(machine, node):
@@ -274,9 +274,10 @@ def test_a_card_too_slow_for_all_its_readings_only_warns(machine, node):
 
 
 def test_cuda_that_hangs(machine):
-    # On a loaded machine so short a patience can run out at an earlier link.
-    found = machine.problems(3, "--timeout=400ms", GPUWHY_SIM_CUDA_FAULT="init_hangs")
-    assert set(found) & {"cuda_hung", "gpu_unresponsive", "nvml_hung"}
+    # On a loaded machine a short patience can run out at an earlier link.
+    timeouts = (f"--timeout={timeout}" for timeout in ("400ms", "2s", "10s"))
+    found = (machine.problems(3, timeout, GPUWHY_SIM_CUDA_FAULT="init_hangs") for timeout in timeouts)
+    assert ["cuda_hung"] in map(list, found)
 
 
 def test_the_kernels_log_profiling_rights_and_the_number_of_cards(machine, node):
