@@ -10,7 +10,7 @@ import pytest
 MIB = 1 << 20
 BUILT_IN = ["h100", "a100", "t4", "geforce", "mig", "mixed", "throttled", "communication_bound"]
 
-# No two values are equal, so that two metrics cannot be swapped unnoticed.
+# Each metric is above 0 on some card, with values of its own, so that two cannot be swapped unnoticed.
 DISTINCT = """
 [[gpu]]
 model = "h100"
@@ -43,7 +43,7 @@ temperature_celsius = 67
 memory_temperature_celsius = 73
 sm_clock_mhz = 1710
 video_clock_mhz = 1395
-clock_reasons = 0xA4
+clock_reasons = 0x66
 pstate = 2
 bar1_used_mib = 41
 ecc_corrected = 43
@@ -62,6 +62,14 @@ sm = 0.71
 mem = 0.31
 enc = 0.05
 dec = 0.03
+[[gpu]]
+set = {{ clock_reasons = 0x155, remapped_failure = 1 }}
+[[gpu]]
+model = "t4"
+set = {{ clock_reasons = 0x78, retired_corrected = 11, retired_uncorrected = 13, retired_pending = 1 }}
+[[gpu]]
+model = "rtx4090"
+set = {{ clock_reasons = 0x180, fan = 0.57 }}
 """
 
 
@@ -117,7 +125,9 @@ def test_nvidias_binding_reads_the_same(peers, read, scenario):
         for instance, their_instance in zip(card["instances"], their_card["instances"], strict=True):
             assert_same_device(instance, their_instance)
     if scenario == "distinct":
-        assert sum(value is not None for value in theirs["gpus"][0]["metrics"].values()) >= 60
+        names = theirs["gpus"][0]["metrics"]
+        values = {name: tuple(card["metrics"].get(name) for card in theirs["gpus"]) for name in names}
+        assert [name for name in names if not any(values[name])] == []
     if scenario == "mig":
         assert [round(row["metrics"]["sm_active_ratio"], 2) for row in theirs["gpus"][0]["instances"]] == [
             0.95,

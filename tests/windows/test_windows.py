@@ -6,10 +6,10 @@ import lzma
 import shutil
 import signal
 import subprocess
-import time
 
 import pytest
 from driving import GIB, MIB, ROOT, strict_json
+from serving import until
 from wine import adapter, engine, memory
 
 NVIDIA, RADEON, BASIC = 0xC4F0, 0xB750, 0xD001
@@ -99,7 +99,7 @@ def test_cards_are_chosen_by_their_joined_indices(windows):
     windows.play(RADEON_COUNTERS + NVIDIA_COUNTERS, GEFORCE)
     assert [card["metrics"]["utilization_ratio"] for card in windows.json("--gpu", "0")["gpus"]] == [0.91]
     assert [card["vendor"] for card in windows.json("--gpu", "1")["gpus"]] == ["amd"]
-    assert "2" in windows.run("--gpu", "2", status=2).stderr
+    assert "no card 2" in windows.run("--gpu", "2", status=2).stderr
 
 
 @pytest.mark.parametrize(
@@ -204,10 +204,7 @@ def test_no_process_outlives_a_killed_program(windows):
     frames_until(watching, bool)
     assert windows.count_running() >= 2
     watching.kill()
-    deadline = time.monotonic() + 60
-    while windows.count_running():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
+    until(lambda: not windows.count_running(), "the end of its processes")
 
 
 def test_a_closed_pipe_ends_it_quietly(windows):
