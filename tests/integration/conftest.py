@@ -2,7 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
-from driving import Node
+from driving import BUILD, Node
 
 
 @pytest.fixture(scope="session")
@@ -15,7 +15,7 @@ def peers():
 
 @pytest.fixture(scope="session")
 def build():
-    return Path(os.environ.get("GPUWHY_BUILD", Path(__file__).resolve().parents[2] / "build")).resolve()
+    return BUILD.resolve()
 
 
 @pytest.fixture

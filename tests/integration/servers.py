@@ -1,4 +1,4 @@
-"""Where the real servers' programs are, and a place on loopback for each."""
+"""Where the real servers and toolkits are, a place on loopback for a server, and a way to ask it."""
 
 import functools
 import socket
@@ -7,6 +7,7 @@ import urllib.request
 from pathlib import Path
 
 from driving import ROOT
+from serving import PATIENCE_SECONDS
 
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -23,6 +24,17 @@ def unpacked(purpose):
 
 def conda(purpose):
     return folder_from("conda-env.sh", purpose)
+
+
+def cuda_files(purpose):
+    """The folder with that environment's include/ and lib/."""
+    [target] = conda(purpose).glob("targets/*")
+    return target
+
+
+def fetch(url, data=None):
+    with DIRECT.open(url, data, timeout=PATIENCE_SECONDS) as answer:
+        return answer.read()
 
 
 def free_port():

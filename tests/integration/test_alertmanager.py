@@ -4,10 +4,9 @@ import json
 import shutil
 import socket
 import subprocess
-import urllib.request
 
-from driving import Node
 from receiving import Hook
+from servers import fetch
 from serving import serve, until
 
 CARD = '[[gpu]]\nload = "matmul"\nset = {{ temperature_celsius = {} }}\n'
@@ -27,45 +26,37 @@ def start_alertmanager(node, port, hook):
 
 
 def active_alerts(port):
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with direct.open(f"http://127.0.0.1:{port}/api/v2/alerts", timeout=60) as answer:
-        return json.load(answer)
+    return json.loads(fetch(f"http://127.0.0.1:{port}/api/v2/alerts"))
 
 
-def test_an_alert_waits_for_alertmanager_fires_there_and_resolves_after_a_restart(tmp_path):
-    node = Node(tmp_path)
-    try:
-        with Hook() as hook, socket.socket() as reserved:
-            # Bound but not listening: the port stays ours, and refuses until Alertmanager takes it.
-            reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-            reserved.bind(("127.0.0.1", 0))
-            port = reserved.getsockname()[1]
-            config = (
-                f'[tags]\nenv = "prod"\n[[alerts.receiver]]\ntype = "alertmanager"\nurl = "127.0.0.1:{port}"'
-            )
-            node.play(CARD.format(90))
-            agent = serve(node, config=config)
-            until(lambda: "alert_receiver_failing" in agent.problems())
+def test_an_alert_waits_for_alertmanager_fires_there_and_resolves_after_a_restart(node):
+    with Hook() as hook, socket.socket() as reserved:
+        # Bound but not listening: the port stays ours, and refuses until Alertmanager takes it.
+        reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        reserved.bind(("127.0.0.1", 0))
+        port = reserved.getsockname()[1]
+        config = f'[tags]\nenv = "prod"\n[[alerts.receiver]]\ntype = "alertmanager"\nurl = "127.0.0.1:{port}"'
+        node.play(CARD.format(90))
+        agent = serve(node, config=config)
+        until(lambda: "alert_receiver_failing" in agent.problems())
 
-            start_alertmanager(node, port, hook)
-            assert hook.bodies(1)[0]["status"] == "firing"
-            (alert,) = active_alerts(port)
-            wanted = {
-                "alertname": "gpu_hot",
-                "severity": "warning",
-                "gpu": "0",
-                "env": "prod",
-                "host": "node-1",
-            }
-            assert alert["labels"].items() >= wanted.items()
-            assert "90" in alert["annotations"]["description"]
-            assert alert["startsAt"] == agent.json("/api/v1/alerts")["alerts"][0]["since"]
-            agent.stop()
+        start_alertmanager(node, port, hook)
+        assert hook.bodies(1)[0]["status"] == "firing"
+        (alert,) = active_alerts(port)
+        wanted = {
+            "alertname": "gpu_hot",
+            "severity": "warning",
+            "gpu": "0",
+            "env": "prod",
+            "host": "node-1",
+        }
+        assert alert["labels"].items() >= wanted.items()
+        assert "90" in alert["annotations"]["description"]
+        assert alert["startsAt"] == agent.json("/api/v1/alerts")["alerts"][0]["since"]
+        agent.stop()
 
-            node.play(CARD.format(60))
-            agent = serve(node, config=config)
-            assert [body["status"] for body in hook.bodies(2)] == ["firing", "resolved"]
-            assert active_alerts(port) == []
-            agent.stop()
-    finally:
-        node.end_processes()
+        node.play(CARD.format(60))
+        agent = serve(node, config=config)
+        assert [body["status"] for body in hook.bodies(2)] == ["firing", "resolved"]
+        assert active_alerts(port) == []
+        agent.stop()

@@ -1,15 +1,14 @@
-"""deploy/: the chart and the plain manifests on a real API server, and the agent as they would start it."""
+"""The chart and the plain manifests on a real API server, and the agent as they would start it."""
 
 import json
 import os
 import shutil
-import subprocess
 
-import pytest
 import yaml
 from cluster import Cluster
-from driving import BUILD, GPUWHY, ROOT
+from driving import GPUWHY, ROOT
 from kubelet import Kubelet, pod
+from receiving import Hook
 from serving import Agent, until
 
 DEPLOY = ROOT / "deploy"
@@ -76,7 +75,7 @@ def mount_account(cluster, node, namespace):
     return token
 
 
-def start_as_its_pod(cluster, node, kubelet, namespace):
+def start_as_its_pod(cluster, node, kubelet, namespace, **secrets):
     """With the pod's arguments and settings and no capability, but on loopback, with folders for volumes."""
     [container] = admitted_pod(cluster, namespace)["containers"]
     root = node.folder / namespace
@@ -86,7 +85,7 @@ def start_as_its_pod(cluster, node, kubelet, namespace):
     )
     assert str(kubelet.socket) in files["gpuwhy.toml"]
     files["gpuwhy.toml"] = files["gpuwhy.toml"].replace('"/etc/', f'"{root}/etc/')
-    volumes = {"config": files, "token": {"token": "t" * 32}, "secrets": {"slack": "http://receiver.invalid"}}
+    volumes = {"config": files, "token": {"token": "t" * 32}, "secrets": secrets}
     for mount in container["volumeMounts"]:
         folder = root / mount["mountPath"].lstrip("/")
         folder.mkdir(parents=True)
@@ -139,7 +138,7 @@ def check_the_defaults(cluster, node, kubelet):
     agent.stop()
 
 
-def check_every_option(cluster, node, kubelet):
+def check_every_option(cluster, node, kubelet, hook):
     (node.folder / "values.json").write_text(json.dumps(EVERY_OPTION))
     cluster.helm(
         "upgrade", "gpuwhy", CHART, "--namespace", "charted", "--values", node.folder / "values.json"
@@ -160,7 +159,7 @@ def check_every_option(cluster, node, kubelet):
     token = mount_account(cluster, node, "charted")
     until(lambda: cluster.ask("GET", "/api/v1/pods", token=token)[0] == 200)
     assert cluster.ask("GET", "/api/v1/secrets", token=token)[0] == 403
-    agent = start_as_its_pod(cluster, node, kubelet, "charted")
+    agent = start_as_its_pod(cluster, node, kubelet, "charted", slack=hook.url)
     scrape = agent.scrape_until(lambda s: s.rows(TEMP, pod="claimant", gpu="1"))
     [(labels, _)] = scrape.rows(
         TEMP, pod="trainer", team="vision", hostname="worker-7", env='prod "eu"', rack="7"
@@ -189,39 +188,12 @@ def test_the_chart_installs_and_its_agent_names_the_pods(node):
     prepare(cluster)
     kubelet, trainer_uid = schedule_workloads(cluster, node)
     check_the_defaults(cluster, node, kubelet)
-    check_every_option(cluster, node, kubelet)
+    with Hook() as hook:
+        check_every_option(cluster, node, kubelet, hook)
     check_the_drop_in(cluster, node, kubelet, trainer_uid)
     values = ["--set", "kernelLog=true,hostPID=false,dataDir=,nodeSelector=null"]
     cluster.helm("upgrade", "gpuwhy", CHART, "--namespace", "charted", "--reset-values", *values)
     spec = admitted_pod(cluster, "charted")
-    assert spec["containers"][0]["securityContext"]["privileged"] and not {"hostPID", "nodeSelector"} & set(
-        spec
-    )
+    assert spec["containers"][0]["securityContext"]["privileged"]
+    assert not {"hostPID", "nodeSelector"} & set(spec)
     assert [volume["name"] for volume in spec["volumes"] if "hostPath" in volume] == ["pod-resources"]
-
-
-@pytest.fixture
-def prefix(node):
-    install = ["cmake", "--install", BUILD, "--component", "runtime", "--prefix", node.folder / "local"]
-    subprocess.run(install, check=True)
-    return node.folder / "local"
-
-
-def test_the_installed_programs_find_each_other(node, prefix):
-    (prefix / "bin/dcgm-exporter").symlink_to("gpuwhy")
-    agent = Agent(node, ["--demo", "-a", "127.0.0.1:0"], program=prefix / "bin/dcgm-exporter")
-    agent.scrape_until(lambda scrape: len(scrape.rows(TEMP)) == 8)
-
-
-@pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd-analyze")
-def test_systemd_accepts_the_unit(node, prefix):
-    unit = node.folder / "gpuwhy.service"
-    unit.write_text((DEPLOY / "systemd/gpuwhy.service").read_text().replace("/usr/local", str(prefix)))
-    done = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True)
-    assert done.returncode == 0 and "gpuwhy" not in done.stderr, done.stderr
-    (node.folder / "gpuwhy.service.d").mkdir()
-    shutil.copy(DEPLOY / "systemd/power.conf", node.folder / "gpuwhy.service.d")
-    done = subprocess.run(
-        ["systemd-analyze", "security", "--offline=true", unit], capture_output=True, text=True
-    )
-    assert "Service has administrator privileges" in done.stdout and "gpuwhy" not in done.stderr, done.stderr

@@ -5,14 +5,13 @@ import re
 import subprocess
 import time
 from datetime import datetime
-from urllib.parse import urlencode
 
 import pytest
 from driving import ROOT, Node
 from fleet_past import as_text, known_past
 from servers import free_port
 from serving import Agent, serve, until
-from stores import fetch, prometheus, victoria_metrics
+from stores import Prometheus, VictoriaMetrics
 
 FIGURES = [f"{name}_gpu_seconds" for name in ("allocated", "busy", "effective", "idle")] + ["energy_joules"]
 
@@ -43,22 +42,14 @@ def machines(tmp_path):
 
 def test_totals_match_the_ledgers_across_a_restart_and_short_jobs(node, machines):
     ports = {name: free_port() for name in machines}
-    pushed_to = victoria_metrics(node)
-    targets = [{"targets": [f"127.0.0.1:{port}" for port in ports.values()]}]
-    scraped_by = prometheus(
-        node,
-        {
-            "global": {"scrape_interval": "1s"},
-            "scrape_configs": [{"job_name": "gpuwhy", "static_configs": targets}],
-        },
-    )
+    pushed_to, scraped_by = VictoriaMetrics(node), Prometheus(node, gpuwhy=ports.values())
 
     def start(name, scenario):
         machines[name].play(scenario, host=f'[host]\nname = "{name}"\nlike = "server"\n')
         config = f"""tags = {{pool = "{"small" if name == "c" else "big"}"}}
             usage.prices = {{currency = "EUR", per_gpu_hour = {{H100 = 3600}}}}
             [[remote_write]]
-            url = "{pushed_to}/api/v1/write"
+            url = "{pushed_to.url}/api/v1/write"
             interval = "1s"
         """
         return serve(machines[name], config=config, listen=f"127.0.0.1:{ports[name]}")
@@ -81,7 +72,7 @@ def test_totals_match_the_ledgers_across_a_restart_and_short_jobs(node, machines
         wait_for_the_jobs(agent)
 
     def differences(store, by, *filters, names="abc"):
-        fetch(f"{pushed_to}/internal/force_flush")
+        pushed_to.flush()
         wanted = {}
         for name in names:
             for row in agents[name].json(f"/api/v1/usage?by={by}")["rows"]:
@@ -93,7 +84,7 @@ def test_totals_match_the_ledgers_across_a_restart_and_short_jobs(node, machines
         found = {(row["key"], figure): row[figure] or 0 for row in rows for figure in (*FIGURES, "cost")}
         return None if found == pytest.approx(wanted, rel=0.01) else (found, wanted)
 
-    for store in (pushed_to, scraped_by):
+    for store in (pushed_to.url, scraped_by.url):
         until(lambda url=store: not differences(url, "workload") or time.sleep(0.5), f"the totals in {store}")
         for by in ("user", "node", "project"):
             assert not differences(store, by)
@@ -117,27 +108,25 @@ def fleet_of_agents(node, machines):
     lone += lone.replace("42", "43").replace("matmul", "stream")
     machines["b"].play(gang + lone, host='[host]\nname = "b"\nlike = "server"\n')
     machines["c"].play((ROOT / "sim/scenarios/mig.toml").read_text() + lost, host="")
-    targets = [{"targets": [f"127.0.0.1:{serve(machine).port}" for machine in machines.values()]}]
-    scrapes = [{"job_name": "gpuwhy", "scrape_interval": "1s", "static_configs": targets}]
-    url = prometheus(node, {"scrape_configs": scrapes})
+    url = Prometheus(node, gpuwhy=[serve(machine).port for machine in machines.values()]).url
     (node.folder / "fleet.toml").write_text('[fleet]\ninterval = "2s"\n')
     return Agent(node, ["serve", "--fleet", url, "--config", node.folder / "fleet.toml", "--listen", "0"])
 
 
 def fleet_of_exporters(node):
     """The known past's pods, and for the last minutes a job of 72 cards."""
-    end, url = int(time.time()), victoria_metrics(node)
+    end, store = int(time.time()), VictoriaMetrics(node)
     series = [one for one in known_past(end) if one[0].startswith("DCGM")]
     work = [(name, labels, value(0)) for name, labels, value in series if labels["UUID"] == "GPU-k1-0"]
     for card in range(72):
         place = {"instance": f"h{card // 8}", "gpu": str(card % 8), "UUID": f"GPU-{card}", "hpc_job": "9"}
         series += [(name, place, lambda m, v=value: v if m > 170 else None) for name, _, value in work]
-    assert fetch(f"{url}/api/v1/import/prometheus", as_text(series, end, 1000).encode())
-    wanted = f'"{len(series)}"'.encode()
-    count = urlencode({"query": 'count(last_over_time({UUID!=""}[4h]))', "nocache": 1})
-    until(lambda: fetch(f"{url}/internal/force_flush") and wanted in fetch(f"{url}/api/v1/query?{count}"))
+    store.load(as_text(series, end, 1000))
+    store.wait_for_series('{UUID!=""}', len(series))
     (node.folder / "slow.toml").write_text('[fleet]\ninterval = "1m"\n')
-    return Agent(node, ["serve", "--fleet", url, "--config", node.folder / "slow.toml", "--listen", "0"])
+    return Agent(
+        node, ["serve", "--fleet", store.url, "--config", node.folder / "slow.toml", "--listen", "0"]
+    )
 
 
 def test_the_dashboard_on_real_stores(node, machines):

@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-import subprocess
 import time
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,9 +10,8 @@ from urllib.parse import urlencode
 
 import pytest
 from fleet_past import HOSTILE, MINUTES, as_text, known_past
-from servers import unpacked
-from serving import Agent, until
-from stores import fetch, prometheus, victoria_metrics
+from serving import Agent
+from stores import Prometheus, VictoriaMetrics, promtool
 from test_serve_api import OPERATIONS, check_answer
 
 
@@ -29,24 +27,16 @@ def store(request, node):
     series = known_past(end)
     if request.param == "prometheus":
         (node.folder / "past").write_text(as_text(series, end, 1) + "# EOF\n")
-        command = [
-            "tsdb",
-            "create-blocks-from",
-            "openmetrics",
-            "-q",
-            node.folder / "past",
-            node.folder / "tsdb",
-        ]
-        subprocess.run([unpacked("prometheus") / "usr/bin/promtool", *command], check=True)
-        url = prometheus(node, {})
+        promtool(
+            "tsdb", "create-blocks-from", "openmetrics", "-q", node.folder / "past", node.folder / "tsdb"
+        )
+        server = Prometheus(node)
     else:
-        url = victoria_metrics(node)
-        assert fetch(f"{url}/api/v1/import/prometheus", as_text(series, end, 1000).encode())
-        wanted = f'"{len(series)}"'.encode()
-        count = urlencode({"query": 'count(last_over_time({pool!=""}[4h]))', "nocache": 1})
-        until(lambda: fetch(f"{url}/internal/force_flush") and wanted in fetch(f"{url}/api/v1/query?{count}"))
+        server = VictoriaMetrics(node)
+        server.load(as_text(series, end, 1000))
+        server.wait_for_series('{pool!=""}', len(series))
     (node.folder / "fleet.toml").write_text('[fleet]\ninterval = "1m"\n')
-    options = ("--fleet", url, "--config", node.folder / "fleet.toml")
+    options = ("--fleet", server.url, "--config", node.folder / "fleet.toml")
     return Past(options, (*options, "--since", f"@{end - 7200}", "--until", f"@{end}"))
 
 

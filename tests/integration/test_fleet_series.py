@@ -1,21 +1,19 @@
 """--fleet on series that no agent gives: dcgm-exporter's, and those of our recording rules."""
 
 import json
-import subprocess
 import time
 
 import pytest
 from driving import CORPUS, ROOT
-from servers import unpacked
 from serving import Agent, until
-from stores import fetch, victoria_metrics
+from stores import VictoriaMetrics, promtool
 
 RULES = ROOT / "deploy/prometheus/recording.yml"
 
 
 def test_the_mig_instances_of_an_exporter(node):
     """A pod works on one, a pod holds one for nothing, and the third is free."""
-    url, now, text = victoria_metrics(node), int(time.time()), ""
+    store, now, text = VictoriaMetrics(node), int(time.time()), ""
     for number, profile, gibibytes, pod, load in [
         (1, 4, 40, "a", 0.95),
         (5, 2, 20, "b", 0),
@@ -31,11 +29,11 @@ def test_the_mig_instances_of_an_exporter(node):
             text += "".join(
                 f"DCGM_FI_{name}{{{labels}}} {value} {now - ago}000\n" for ago in range(0, 300, 30)
             )
-    assert fetch(f"{url}/api/v1/import/prometheus", text.encode())
+    store.load(text)
 
     def is_read():
-        fetch(f"{url}/internal/force_flush")
-        fleet = json.loads(node.start("--fleet", url, "--json").communicate()[0] or '{"workloads": []}')
+        store.flush()
+        fleet = json.loads(node.start("--fleet", store.url, "--json").communicate()[0] or '{"workloads": []}')
         jobs = {one["name"]: (one["verdict"], one["allocated_gpus"]) for one in fleet["workloads"]}
         return jobs == {"pod:x/a": ("compute_bound", 0.5), "pod:x/b": ("idle", 0.25)} and fleet
 
@@ -61,18 +59,17 @@ def test_the_rules_record_what_is_read_from_them(node):
     test = {"input_series": [{"series": one, "values": values} for one, values in inputs.items()]}
     test |= {"interval": "1m", "promql_expr_test": checks}
     (node.folder / "test.yml").write_text(json.dumps({"rule_files": [str(RULES)], "tests": [test]}))
-    promtool = unpacked("prometheus") / "usr/bin/promtool"
-    subprocess.run([promtool, "test", "rules", node.folder / "test.yml"], check=True)
+    promtool("test", "rules", node.folder / "test.yml")
 
-    url, now = victoria_metrics(node), int(time.time())
+    store, now = VictoriaMetrics(node), int(time.time())
     recorded |= {'gpuwhy_agent_info{instance="a"}': 1, 'gpuwhy_gpu_info{instance="a",gpu="0"}': 1}
     moments = range(now - 1200, now + 1, 30)
     text = "".join(f"{series} {value} {at}000\n" for series, value in recorded.items() for at in moments)
-    assert fetch(f"{url}/api/v1/import/prometheus", text.encode())
-    server = Agent(node, ["serve", "--fleet", url, "--listen", "127.0.0.1:0"])
+    store.load(text)
+    server = Agent(node, ["serve", "--fleet", store.url, "--listen", "127.0.0.1:0"])
 
     def is_read():
-        fetch(f"{url}/internal/force_flush")
+        store.flush()
         verdicts = server.ask("/api/v1/fleet").json().get("totals", {}).get("verdicts")
         lines = server.ask("/api/v1/history?metrics=power_watts&since=10m").json().get("series", [])
         return verdicts == {"idle": 1} and [(one["min"][0], one["mean"][0]) for one in lines] == [(100, 200)]
@@ -82,14 +79,14 @@ def test_the_rules_record_what_is_read_from_them(node):
 
 @pytest.mark.skipif(not CORPUS.exists(), reason="needs the corpus")
 def test_real_scrapes_of_dcgm_exporter(node):
-    url = victoria_metrics(node)
+    store = VictoriaMetrics(node)
     files = [CORPUS / f"dcgm-exporter/{name}.prom" for name in ("l40s_595", "t4_590", "vgpu-a100-10c_580")]
     for file in files:
-        assert fetch(f"{url}/api/v1/import/prometheus?extra_label=instance={file.stem}", file.read_bytes())
+        store.load(file.read_text(), extra_label=f"instance={file.stem}")
 
     def cards():
-        fetch(f"{url}/internal/force_flush")
-        fleet = json.loads(node.start("--fleet", url, "--json").communicate()[0] or '{"nodes": []}')
+        store.flush()
+        fleet = json.loads(node.start("--fleet", store.url, "--json").communicate()[0] or '{"nodes": []}')
         found = {card["name"]: card for one in fleet["nodes"] for card in one["gpus"]}
         return (
             len(found) == len(files)

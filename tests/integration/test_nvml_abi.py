@@ -1,11 +1,9 @@
 """Our declarations of NVML, and the simulator's, against NVIDIA's real header."""
 
-from pathlib import Path
-
 import abi_check
 import pytest
+from driving import ROOT
 
-ROOT = Path(__file__).resolve().parents[2]
 FILES = {
     "adapter": ROOT / "src/sources/nvml/abi.hpp",
     "functions": ROOT / "src/sources/nvml/functions.def",

@@ -2,12 +2,14 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import zipfile
 
 import pytest
 from driving import ROOT
+from serving import Agent
 
 C_PROGRAM = r"""
 #include <gpuwhy/gpuwhy.h>
@@ -118,3 +120,30 @@ def test_an_sdist_holds_the_sources_and_gives_a_wheel_and_itself_again(run, buil
     assert run("tar", "-tf", call(unpacked, "build_sdist")) == names
     with zipfile.ZipFile(tmp_path / call(unpacked, "build_wheel")) as wheel:
         assert {"gpuwhy/py.typed", "gpuwhy/native/lib/libgpuwhy.so.1"} <= set(wheel.namelist())
+
+
+@pytest.fixture
+def prefix(node, build):
+    install = ["cmake", "--install", build, "--component", "runtime", "--prefix", node.folder / "local"]
+    subprocess.run(install, check=True)
+    return node.folder / "local"
+
+
+def test_the_installed_programs_find_each_other(node, prefix):
+    (prefix / "bin/dcgm-exporter").symlink_to("gpuwhy")
+    agent = Agent(node, ["--demo", "-a", "127.0.0.1:0"], program=prefix / "bin/dcgm-exporter")
+    agent.scrape_until(lambda scrape: len(scrape.rows("DCGM_FI_DEV_GPU_TEMP")) == 8)
+
+
+@pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd-analyze")
+def test_systemd_accepts_the_unit(node, prefix):
+    unit = node.folder / "gpuwhy.service"
+    unit.write_text((ROOT / "deploy/systemd/gpuwhy.service").read_text().replace("/usr/local", str(prefix)))
+    done = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True)
+    assert done.returncode == 0 and "gpuwhy" not in done.stderr, done.stderr
+    (node.folder / "gpuwhy.service.d").mkdir()
+    shutil.copy(ROOT / "deploy/systemd/power.conf", node.folder / "gpuwhy.service.d")
+    done = subprocess.run(
+        ["systemd-analyze", "security", "--offline=true", unit], capture_output=True, text=True
+    )
+    assert "Service has administrator privileges" in done.stdout and "gpuwhy" not in done.stderr, done.stderr

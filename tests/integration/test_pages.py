@@ -2,11 +2,9 @@
 
 import os
 import subprocess
-from pathlib import Path
 
 import pytest
-
-ROOT = Path(__file__).resolve().parents[2]
+from driving import ROOT
 
 
 @pytest.mark.parametrize("name", sorted(path.name for path in (ROOT / "web" / "tests").glob("*_test.ts")))

@@ -2,16 +2,14 @@
 
 import json
 import re
-import subprocess
-from urllib.error import URLError
-from urllib.parse import urlencode
 
 import pytest
 import yaml
 from driving import CORPUS, ROOT
 from kubelet import Kubelet, pod
-from servers import DIRECT, free_port, unpacked
+from servers import fetch
 from serving import Agent, serve, until
+from stores import Prometheus, promtool
 
 RULES = ROOT / "deploy/prometheus/alerts.yml"
 THEIR_DASHBOARD = CORPUS / "dcgm-exporter/grafana-12239.json"
@@ -37,71 +35,36 @@ set = {{ remapped_pending = 1 }}
 """ + "".join(f"[[gpu.xid]]\ncode = 48\nat_seconds = {n}\n" for n in range(1, 60))
 
 
-def promtool(*arguments, text=None):
-    program = unpacked("prometheus") / "usr/bin/promtool"
-    return subprocess.run([program, *arguments], input=text, capture_output=True, text=True, timeout=90)
-
-
 def agent_with_everything(node):
     node.play(NODE)
     kubelet = Kubelet(node).answer(pod("notebook", RESERVED))
     return serve(node, config=f'[kubernetes]\nsocket = "{kubelet.socket}"\n[dcgm]\n[tags]\nenv = "prod"')
 
 
-class Prometheus:
-    def __init__(self, node, **jobs):
-        targets = [
-            {"job_name": job, "static_configs": [{"targets": [f"127.0.0.1:{agent.port}"]}]}
-            for job, agent in jobs.items()
-        ]
-        settings = {"scrape_interval": "1s", "evaluation_interval": "1s"}
-        config = node.folder / "prometheus.yml"
-        config.write_text(
-            json.dumps({"global": settings, "rule_files": [str(RULES)], "scrape_configs": targets})
-        )
-        self.address = f"127.0.0.1:{free_port()}"
-        options = [f"--config.file={config}", f"--storage.tsdb.path={node.folder}/tsdb"]
-        node.spawn(
-            [unpacked("prometheus") / "usr/bin/prometheus", *options, f"--web.listen-address={self.address}"]
-        )
-        until(self.is_ready, "Prometheus")
+def show(prometheus, dashboard_file, agent):
+    """Waits for data in every variable and panel, with that agent chosen. Gives the number of queries."""
+    dashboard = json.loads(dashboard_file.read_text())
+    chosen = {"instance": f"127.0.0.1:{agent.port}"}
 
-    def is_ready(self):
-        try:
-            return DIRECT.open(f"http://{self.address}/-/ready").status == 200
-        except URLError:
-            return False
+    def answer(expression):
+        filled = re.sub(r"\$(\w+)", lambda name: chosen[name[1]], expression)
+        return until(lambda: prometheus.query(filled), filled)
 
-    def get(self, path, **parameters):
-        return json.load(DIRECT.open(f"http://{self.address}/api/v1/{path}?{urlencode(parameters)}"))["data"]
-
-    def query(self, expression):
-        return self.get("query", query=expression)["result"]
-
-    def show(self, dashboard_file, agent):
-        """Waits for data in every variable and panel, with that agent chosen. Gives the number of queries."""
-        dashboard = json.loads(dashboard_file.read_text())
-        chosen = {"instance": f"127.0.0.1:{agent.port}"}
-
-        def answer(expression):
-            filled = re.sub(r"\$(\w+)", lambda name: chosen[name[1]], expression)
-            return until(lambda: self.query(filled), filled)
-
-        for variable in dashboard["templating"]["list"]:
-            if variable["type"] == "query":
-                series, label = re.fullmatch(r"label_values\((.*), *(\w+)\)", variable["query"]).groups()
-                until(lambda: self.query(f'up{{instance="{chosen["instance"]}"}} == 1'), "a scrape")
-                chosen.setdefault(label, "|".join({row["metric"][label] for row in answer(series)}))
-        queries = [target["expr"] for panel in dashboard["panels"] for target in panel.get("targets", [])]
-        return len([answer(query) for query in queries])
+    for variable in dashboard["templating"]["list"]:
+        if variable["type"] == "query":
+            series, label = re.fullmatch(r"label_values\((.*), *(\w+)\)", variable["query"]).groups()
+            until(lambda: prometheus.query(f'up{{instance="{chosen["instance"]}"}} == 1'), "a scrape")
+            chosen.setdefault(label, "|".join({row["metric"][label] for row in answer(series)}))
+    queries = [target["expr"] for panel in dashboard["panels"] for target in panel.get("targets", [])]
+    return len([answer(query) for query in queries])
 
 
 def test_every_query_of_the_dashboards_has_data_and_the_rules_see_the_faults(node):
     agent = agent_with_everything(node)
     drop_in = Agent(node, ["dcgm-exporter", "-a", "127.0.0.1:0", "-c", "200"])
-    prometheus = Prometheus(node, serve=agent, drop_in=drop_in)
+    prometheus = Prometheus(node, [RULES], serve=[agent.port], drop_in=[drop_in.port])
 
-    assert prometheus.show(ROOT / "deploy/grafana/gpuwhy.json", agent) > 25
+    assert show(prometheus, ROOT / "deploy/grafana/gpuwhy.json", agent) > 25
     for name in set(re.findall(r"gpuwhy_\w+", RULES.read_text())):
         until(lambda name=name: prometheus.query(name), name)
     expected = {
@@ -118,13 +81,13 @@ def test_every_query_of_the_dashboards_has_data_and_the_rules_see_the_faults(nod
         }
 
     until(lambda: raised() == expected, expected)
+    metrics = fetch(f"{prometheus.url}/metrics").decode()
     for rejections in ("duplicate_timestamp", "out_of_order"):
-        metrics = DIRECT.open(f"http://{prometheus.address}/metrics").read().decode()
         assert f"\nprometheus_target_scrapes_sample_{rejections}_total 0\n" in metrics
 
     if not THEIR_DASHBOARD.exists():
         pytest.skip("ours passed; dashboard 12239 needs ../shared/corpus")
-    assert prometheus.show(THEIR_DASHBOARD, drop_in) == prometheus.show(THEIR_DASHBOARD, agent) == 8
+    assert show(prometheus, THEIR_DASHBOARD, drop_in) == show(prometheus, THEIR_DASHBOARD, agent) == 8
 
 
 def test_promtool_passes_the_metrics(node):
@@ -133,10 +96,9 @@ def test_promtool_passes_the_metrics(node):
         lambda s: {"gpuwhy_xid_errors_total", "gpuwhy_gpu_finding"} <= set(s.types)
     ).text
     own = "".join(line for line in text.splitlines(keepends=True) if not re.match(r"(# \w+ )?DCGM_", line))
-    done = promtool("check", "metrics", text=own)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert promtool("check", "metrics", text=own).stderr == ""
     # With dcgm-exporter's names come its faults of style, and no others.
-    remarks = promtool("check", "metrics", text=text).stderr.splitlines()
+    remarks = promtool("check", "metrics", text=text, check=False).stderr.splitlines()
     assert remarks
     for remark in remarks:
         assert re.match(r"DCGM_\w+ .*(snake_case|_total|type 'counter')", remark)
@@ -144,8 +106,8 @@ def test_promtool_passes_the_metrics(node):
 
 def test_promtool_tests_each_rule():
     tests = RULES.with_name("alerts_test.yml")
-    for done in (promtool("check", "rules", RULES), promtool("test", "rules", tests)):
-        assert done.returncode == 0, done.stdout + done.stderr
+    promtool("check", "rules", RULES)
+    promtool("test", "rules", tests)
     names = {
         rule["alert"] for group in yaml.safe_load(RULES.read_text())["groups"] for rule in group["rules"]
     }

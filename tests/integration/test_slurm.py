@@ -3,12 +3,12 @@
 import getpass
 import os
 import shutil
-import socket
 import subprocess
 import time
 
 import pytest
 from driving import GPUWHY, Node
+from servers import free_port
 from serving import serve, until
 
 # The driver's card 0 is /dev/nvidia2, card 1 is /dev/nvidia0 and card 2 is /dev/nvidia1.
@@ -28,12 +28,6 @@ HOST_NAME = """
 #include <stdio.h>
 extern "C" int gethostname(char* name, size_t size) { return snprintf(name, size, "localhost") < 0; }
 """
-
-
-def free_port():
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        return free.getsockname()[1]
 
 
 def daemon(name):

@@ -5,41 +5,28 @@ import signal
 import subprocess
 
 import pytest
-from test_sshd import Site, eventually
+from sshd import Site
 
 
 @pytest.fixture
 def site(tmp_path, build):
     """The host has the simulated driver, and a login shell that prints."""
     (tmp_path / "home").mkdir()
-    made = Site(tmp_path / "home", build)
-    settings = made.folder / "sshd_config"
-    settings.write_text(settings.read_text().replace("SetEnv ", f"SetEnv LD_LIBRARY_PATH={build}/sim "))
-    made.cache = made.folder / ".cache/gpuwhy"
-    made.job = build / "sim/gpuwhy-sim-job"
-    made.start_server()
-    yield made
-    for process in made.watchers:
-        process.kill()
-        process.communicate(timeout=30)
-    made.stop_server()
-    made.closed.close()
-    made.mute.close()
+    with Site(tmp_path / "home", build, f"LD_LIBRARY_PATH={build}/sim") as made:
+        made.cache = made.folder / ".cache/gpuwhy"
+        made.job = build / "sim/gpuwhy-sim-job"
+        yield made
 
 
 def start(site, *arguments, host="live"):
-    command = [site.build / "gpuwhy", "trace", "record", "--ssh", host, "-o", "job.trace", *arguments]
+    words = ["trace", "record", "--ssh", host, "-o", "job.trace", *arguments]
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    site.watchers.append(
-        subprocess.Popen(command, env=site.environment, cwd=site.folder.parent, text=True, **pipes)
-    )
-    return site.watchers[-1]
+    return site.spawn(*words, cwd=site.folder.parent, text=True, **pipes)
 
 
 def record(site, *arguments, status=0, typed="", **options):
     process = start(site, *arguments, **options)
     output, messages = process.communicate(typed, timeout=120)
-    site.watchers.remove(process)
     assert process.returncode == status, messages
     return output, messages
 
@@ -109,11 +96,10 @@ def test_a_trace_that_cannot_be_fetched_stays_on_the_host(site):
     assert process.stdout.readline().endswith("ready\n")
     site.stop_server()
     _, messages = process.communicate("\n", timeout=60)
-    site.watchers.remove(process)
     assert process.returncode == 5
     [trace] = site.cache.glob("run-*/trace")
     assert "Connection refused" in messages and f"{trace.parent.name}/trace" in messages
-    eventually(lambda: not list(site.folder.parent.glob("job.trace*")))
+    assert list(site.folder.parent.glob("job.trace*")) == []
 
 
 @pytest.mark.parametrize(

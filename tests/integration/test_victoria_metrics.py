@@ -4,52 +4,31 @@ import json
 import time
 from urllib.parse import urlencode
 
-from servers import DIRECT, free_port, unpacked
+from servers import fetch
 from serving import PATIENCE_SECONDS, serve, until
+from stores import VictoriaMetrics
 
 
-class Store:
-    def __init__(self, node):
-        self.node = node
-        self.address = f"127.0.0.1:{free_port()}"
-
-    def start(self):
-        program = unpacked("victoria-metrics") / "usr/bin/victoria-metrics"
-        options = [f"-storageDataPath={self.node.folder}/store", "-memory.allowedBytes=64MiB"]
-        options.append("-loggerLevel=ERROR")
-        self.process = self.node.spawn([program, f"-httpListenAddr={self.address}", *options])
-        until(self.is_up, "VictoriaMetrics")
-
-    def get(self, path):
-        with DIRECT.open(f"http://{self.address}{path}", timeout=PATIENCE_SECONDS) as answer:
-            return answer.read()
-
-    def is_up(self):
-        assert self.process.poll() is None
-        try:
-            return self.get("/health")
-        except OSError:
-            return False
-
-    def points(self, selector):
-        """[(milliseconds, value)]. A request whose answer was lost is sent again, so repeats count once."""
-        self.get("/internal/force_flush")
-        rows = map(json.loads, self.get("/api/v1/export?" + urlencode({"match[]": selector})).splitlines())
-        return sorted({point for row in rows for point in zip(row["timestamps"], row["values"])})
+def points(store, selector):
+    """[(milliseconds, value)]. A request whose answer was lost is sent again, so repeats count once."""
+    store.flush()
+    rows = map(
+        json.loads, fetch(f"{store.url}/api/v1/export?{urlencode({'match[]': selector})}").splitlines()
+    )
+    return sorted({point for row in rows for point in zip(row["timestamps"], row["values"])})
 
 
 def test_nothing_is_lost_across_an_outage(node):
     node.play("[[gpu]]\nset = {power_watts = 312.5}")
-    store = Store(node)
-    store.start()
+    store = VictoriaMetrics(node)
     config = f"""tags = {{env = "prod"}}
         [[remote_write]]
-        url = "http://{store.address}/api/v1/write"
+        url = "{store.url}/api/v1/write"
         interval = "200ms"
     """
     agent = serve(node, config=config)
     power = 'gpuwhy_gpu_power_watts{gpu="0",env="prod",job="gpuwhy",instance="node-1"}'
-    until(lambda: store.points(power))
+    until(lambda: points(store, power))
 
     store.process.terminate()
     assert store.process.wait(PATIENCE_SECONDS) == 0
@@ -68,7 +47,7 @@ def test_nothing_is_lost_across_an_outage(node):
 
     def runs():
         """Each tick sends its own number, so a lost one leaves a hole."""
-        counts = [value for _, value in store.points("gpuwhy_agent_samples_total")]
+        counts = [value for _, value in points(store, "gpuwhy_agent_samples_total")]
         if counts.count(1) == 2 and counts[-1] >= second_run:
             restart = counts.index(1, 1)
             return counts[:restart], counts[restart:]
@@ -78,5 +57,5 @@ def test_nothing_is_lost_across_an_outage(node):
     before, after = runs()
     assert before == list(range(1, len(before) + 1)) and len(before) >= first_run
     assert after == list(range(1, len(after) + 1))
-    meanwhile = [value for time_ms, value in store.points(power) if down_ms < time_ms < up_ms]
+    meanwhile = [value for time_ms, value in points(store, power) if down_ms < time_ms < up_ms]
     assert len(meanwhile) >= 9 and set(meanwhile) == {312.5}

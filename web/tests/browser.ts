@@ -1,4 +1,5 @@
 // Starts the system's Chromium, and programs that print an address. For tests and benchmarks.
+import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, mkdtempSync, rmSync } from "node:fs";
@@ -59,6 +60,14 @@ export interface Fixture {
   serve: (...words: string[]) => Promise<Server>;
   /** Leaves a picture in the folder that GPUWHY_SCREENSHOTS names, if it is set. */
   shoot: (name: string) => Promise<void>;
+}
+
+/** Takes away what the browser itself logs of requests that were meant to fail. Nothing else may be there. */
+export function expectOnly(complaints: string[], expected = /^$/): void {
+  assert.deepEqual(
+    complaints.splice(0).filter((text) => !expected.test(text)),
+    [],
+  );
 }
 
 /** The whole of a `*_test.ts`. Its cases share one browser, whose start takes longer than most of them. */

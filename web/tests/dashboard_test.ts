@@ -7,9 +7,9 @@ import { ticksOf } from "../dashboard/chart/axis";
 import { linkTo, parseView } from "../dashboard/view";
 import { mainLimit } from "../dashboard/words";
 import type { Fixture } from "./browser";
-import { GPUWHY, browserTest } from "./browser";
+import { GPUWHY, browserTest, expectOnly } from "./browser";
 import { STORE_ERROR, playFleet } from "./dashboard_fleet";
-import { chart, downloadedCsv, expectOnly, inspect, region, shows, viewOf } from "./looking";
+import { chart, downloadedCsv, inspect, region, shows, viewOf } from "./looking";
 
 const HOSTILE = `<img src=x onerror=alert(1)>"',\\&#</script>`;
 const TOKEN = "a-token-for-this-test-0123456789";
@@ -19,6 +19,9 @@ function keepsViewsInLinks(): void {
   assert.deepEqual([view.tab, view.project, view.range], ["usage", HOSTILE, { from: 1e12, to: 1.1e12 }]);
   const { tab, range } = parseView("#page=constructor&range=soon&from=2026-02-01&to=2026-01-01");
   assert.deepEqual([tab, range], ["overview", "1h"]);
+}
+
+function labelsMidnightWithTheDay(): void {
   const from = new Date(2026, 0, 5, 22, 50).getTime();
   const labels = ticksOf({ from, to: from + 3 * 3_600_000 }, 4).map(({ label }) => label);
   assert.deepEqual(labels, ["23:00", "6 Jan", "01:00"]);
@@ -254,6 +257,7 @@ async function saysWhyCountersAreMissing(fixture: Fixture): Promise<void> {
 }
 
 keepsViewsInLinks();
+labelsMidnightWithTheDay();
 takesNoStateForALimit();
 void browserTest(async (fixture) => {
   process.env.GPUWHY_SOCKET = join(fixture.folder, "agent.sock");

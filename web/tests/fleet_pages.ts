@@ -2,8 +2,8 @@
 // tests/integration/test_fleet_agents.py starts them and gives their addresses.
 import assert from "node:assert/strict";
 import type { Fixture } from "./browser";
-import { browserTest } from "./browser";
-import { chart, downloadedCsv, expectOnly, inspect, region, shows } from "./looking";
+import { browserTest, expectOnly } from "./browser";
+import { chart, downloadedCsv, inspect, region, shows } from "./looking";
 
 async function overAgents(fixture: Fixture, url: string): Promise<void> {
   const { page } = fixture;

@@ -11,14 +11,6 @@ export const shows = (where: Locator, text: string | RegExp) =>
   where.filter({ hasText: text }).first().waitFor();
 export const viewOf = (page: Page) => parseView(new URL(page.url()).hash);
 
-/** Takes away what the browser itself logs of requests that were meant to fail. Nothing else may be there. */
-export function expectOnly(complaints: string[], expected = /^$/): void {
-  assert.deepEqual(
-    complaints.splice(0).filter((text) => !expected.test(text)),
-    [],
-  );
-}
-
 async function settled(page: Page): Promise<void> {
   await page.locator("main .panel").first().waitFor();
   await page.waitForFunction(() => !document.querySelector("[aria-busy]"));

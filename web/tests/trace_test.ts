@@ -8,7 +8,7 @@ import type { Page } from "playwright-core";
 import { formatMoment, formatNs } from "../shared/format";
 import { briefName } from "../trace/names";
 import type { Fixture } from "./browser";
-import { GPUWHY, browserTest } from "./browser";
+import { GPUWHY, browserTest, expectOnly } from "./browser";
 import { HOSTILE, TracePage, smallTrace } from "./trace_page";
 
 const US = 1000;
@@ -22,6 +22,17 @@ async function open(page: Page, url: string): Promise<TracePage> {
 const isGreen = ([red = 0, green = 0]: number[]) => green > red + 40;
 const isBlue = ([red = 0, , blue = 0]: number[]) => blue > red + 12;
 const isAmber = ([red = 0, , blue = 0]: number[]) => red > blue + 100;
+
+function writesTimesAndNames(): void {
+  assert.deepEqual([999, 999_600, 12_345_678].map(formatNs), ["999 ns", "1.00 ms", "12.3 ms"]);
+  assert.equal(formatMoment(3_600_000_001_000, 1000), "3600.000\u202f001 s");
+  assert.deepEqual(
+    ["void at::native::fill<int>(int)", "ProfilerStep#3", "cudaFree", "cutlass_gemm", "aten::"].map(
+      briefName,
+    ),
+    ["fill<int>(int)", "Step 3", "Free", "cutlass_gemm", "aten::"],
+  );
+}
 
 async function drawsAndZooms(view: TracePage): Promise<void> {
   const { mouse, keyboard } = view.page;
@@ -156,15 +167,6 @@ async function showsTheDemo({ page, serve, shoot }: Fixture): Promise<void> {
 async function run(fixture: Fixture): Promise<void> {
   const { page, folder, complaints, serve } = fixture;
   const reports = join(folder, "reports");
-  assert.deepEqual([999, 999_600, 12_345_678].map(formatNs), ["999 ns", "1.00 ms", "12.3 ms"]);
-  assert.equal(formatMoment(3_600_000_001_000, 1000), "3600.000\u202f001 s");
-  assert.deepEqual(
-    ["void at::native::fill<int>(int)", "ProfilerStep#3", "cudaFree", "cutlass_gemm", "aten::"].map(
-      briefName,
-    ),
-    ["fill<int>(int)", "Step 3", "Free", "cutlass_gemm", "aten::"],
-  );
-
   const trace = smallTrace();
   const hostOnly = { traceEvents: [{ ph: "X", cat: "cpu_op", name: "add", pid: 1, tid: 1, ts: 5, dur: 0 }] };
   mkdirSync(reports);
@@ -196,15 +198,13 @@ async function run(fixture: Fixture): Promise<void> {
   }
   assert.equal(sights[0]?.text, sights[1]?.text);
   assert(sights[0]?.picture.equals(sights[1]?.picture ?? Buffer.of()), "the file draws what the server does");
-  assert.equal(complaints.join("\n"), "");
+  expectOnly(complaints);
 
   await listsAFolder(fixture, url);
   await showsTheDemo(fixture);
   // The browser reports the broken file's refusal, and the stopped server.
-  assert.deepEqual(
-    complaints.filter((text) => !text.startsWith("Failed to load resource")),
-    [],
-  );
+  expectOnly(complaints, /^Failed to load resource/);
 }
 
+writesTimesAndNames();
 void browserTest(run);
