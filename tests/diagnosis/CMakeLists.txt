@@ -1,1 +1,1 @@
-gpuwhy_test(diagnosis SOURCES verdict_test.cpp window_test.cpp USES diagnosis)
+gpuwhy_test(diagnosis SOURCES rolling_test.cpp verdict_test.cpp window_test.cpp USES diagnosis)

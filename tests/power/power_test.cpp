@@ -1,7 +1,6 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
-#include <filesystem>
 #include <map>
 #include <random>
 
@@ -9,6 +8,7 @@
 #include "power/changer.hpp"
 #include "power/profiles.hpp"
 #include "power/sweep.hpp"
+#include "support/temp_folder.hpp"
 
 namespace gpuwhy::power {
 namespace {
@@ -83,6 +83,7 @@ TEST(PowerBudget, IsNeverExceededAndHardlyWasted) {
     }
     const double total = lowest + below(6000);
     const auto plan = plan_budget(cards, {{total, false}, static_cast<Sharing>(round % 2)});
+    ASSERT_EQ(plan->size(), cards.size());
     double sum = 0;
     for (const Change& change : *plan) {
       sum += change.to_watts;
@@ -156,13 +157,8 @@ struct FakeDriver final : LimitDriver {
 
 class PowerChanger : public testing::Test {
  protected:
-  PowerChanger() { EXPECT_NE(mkdtemp(folder_.data()), nullptr); }
-  ~PowerChanger() override {
-    std::error_code ignored;
-    std::filesystem::remove_all(folder_, ignored);
-  }
   Changer start(FakeDriver& driver) const {
-    Changer changer(std::move(*StateFolder::lock(folder_, "test", 0)), driver, cards_, true);
+    Changer changer(std::move(*StateFolder::lock(folder_.path(), "test", 0)), driver, cards_, true);
     EXPECT_TRUE(changer.recover());
     return changer;
   }
@@ -171,7 +167,7 @@ class PowerChanger : public testing::Test {
     return changer.apply(plan, "test");
   }
 
-  std::string folder_ = testing::TempDir() + "gpuwhy-XXXXXX";
+  TempFolder folder_;
   std::vector<Card> cards_{card(0), card(1), card(2)};
 };
 
@@ -188,12 +184,13 @@ TEST_F(PowerChanger, AFailureOrADeathAtAnyCallLeavesTheOldLimitsAndKeepsTheBudge
       } catch (const Killed&) {
         finished = false;
       }
+      ASSERT_EQ(finished, driver.calls < fatal_call) << "a failure went unnoticed at call " << fatal_call;
       ASSERT_TRUE(!finished || driver.watts == (Watts{700, 200, 600}));
       driver.fatal_call = 0;
       if (kills || finished) start(driver);
       ASSERT_EQ(driver.watts, (Watts{300, 700, 500})) << fatal_call;
       ASSERT_LE(driver.highest_sum, 1500) << fatal_call;
-      ASSERT_FALSE(has_saved_limits(folder_));
+      ASSERT_FALSE(has_saved_limits(folder_.path()));
     }
     EXPECT_GT(fatal_call, 15);
   }

@@ -157,10 +157,12 @@ TEST_F(RecordedTrace, JoinsWorkToTheLaunchOfItsOwnImageAfterExec) {
   }
   const auto timeline = trace::load(path);
   ASSERT_EQ(timeline->events.size(), 4);
+  std::vector<std::int64_t> delays_ns;
   for (const trace::Event& event : timeline->events) {
     if (event.kind != trace::Kind::kernel) continue;
-    EXPECT_EQ(event.start_ns - timeline->events[event.parent].start_ns, 7);
+    delays_ns.push_back(event.start_ns - timeline->events[event.parent].start_ns);
   }
+  EXPECT_THAT(delays_ns, ElementsAre(7, 7));
 }
 
 // The fixture was recorded from the simulated driver, and is never made again.
@@ -183,8 +185,8 @@ TEST(Collector, HearsOnlyWhoKnowsTheSecretHoweverTheBytesAreSplit) {
   for (const std::uint64_t secret : {settings.secret + 1, settings.secret}) {
     const Descriptor client(socket(AF_UNIX, SOCK_STREAM, 0));
     ASSERT_EQ(settings.reach(client.get(), connect), 0);
-    for (const char byte :
-         std::string(reinterpret_cast<const char*>(&secret), 8) + std::string("\2\0\0\0hi", 6)) {
+    const std::string message = std::string("\2\0\0\0", 4) + (secret == settings.secret ? "hi" : "no");
+    for (const char byte : std::string(reinterpret_cast<const char*>(&secret), 8) + message) {
       send(client.get(), &byte, 1, MSG_NOSIGNAL);
       collector.advance(
           [&](std::uint32_t /*source*/, std::string_view block) { blocks.emplace_back(block); });

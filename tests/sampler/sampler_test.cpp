@@ -1,6 +1,7 @@
 // The sampler's own deadlines, against a back end that does only what each test says.
 #include "sampler/sampler.hpp"
 
+#include <fcntl.h>
 #include <gtest/gtest.h>
 #include <unistd.h>
 
@@ -11,7 +12,8 @@
 namespace gpuwhy {
 namespace {
 
-// Reports, as its power, how many descriptors its process has open.
+// Tells of its process: its standard output as the name, its open descriptors as the power, and its session
+// as the minor number.
 class CountingCard final : public CardReader {
  public:
   explicit CountingCard(int index) : gpu_{.index = index} {}
@@ -44,39 +46,35 @@ class OneCard final : public Backend {
 
 using Started = Result<std::unique_ptr<Backend>>;
 
+Started one_card() { return std::unique_ptr<Backend>(std::make_unique<OneCard>()); }
+Started never_starts() {
+  for (;;) pause();
+}
+Started crashes() { std::abort(); }
+
+Frame next_frame(Sampler& sampler) { return **sampler.sample(); }
+
 TEST(Sampler, TheDriversProcessSharesNothingWithTheUser) {
-  const Descriptor users_file(dup(STDERR_FILENO));
-  Sampler sampler(
-      {.start_backend = []() -> Started { return std::unique_ptr<Backend>(std::make_unique<OneCard>()); },
-       .host = false});
-  const Gpu gpu = (**sampler.sample()).gpus.at(0);
+  const Descriptor users_file(fcntl(STDERR_FILENO, F_DUPFD, 100));  // Clear of the channel's number.
+  Sampler sampler({.start_backend = one_card, .host = false});
+  const Gpu gpu = next_frame(sampler).gpus.at(0);
   EXPECT_EQ(gpu.name, "/dev/null");
-  EXPECT_LE(*gpu.metrics[GpuMetric::power_watts],
-            6);  // Three streams, the channel, /proc and the listing itself.
+  // Three streams, the channel and the listing itself.
+  EXPECT_EQ(*gpu.metrics[GpuMetric::power_watts], 5);
   EXPECT_NE(gpu.minor_number, static_cast<std::uint32_t>(getsid(0)));
 }
 
 TEST(Sampler, ADriverThatNeverStartsIsGivenUp) {
-  const auto hang = []() -> Started {
-    for (;;) pause();
-  };
-  const auto frame = *Sampler({.start_backend = hang, .start_deadline_ns = 50 * kNsPerMs}).sample();
+  const auto frame = *Sampler({.start_backend = never_starts, .start_deadline_ns = 50 * kNsPerMs}).sample();
   ASSERT_FALSE(frame);
   EXPECT_TRUE(frame.error().message.starts_with("the NVIDIA driver did not start within 50 ms"));
 }
 
 TEST(Sampler, ADriverThatCrashesAtItsStartIsAnError) {
-  const auto frame = *Sampler({.start_backend = []() -> Started { std::abort(); }}).sample();
+  const auto frame = *Sampler({.start_backend = crashes}).sample();
   ASSERT_FALSE(frame);
   EXPECT_NE(frame.error().message.find("crashed"), std::string::npos);
 }
-
-Started one_card() { return std::unique_ptr<Backend>(std::make_unique<OneCard>()); }
-Started never_starts() {
-  for (;;) pause();
-}
-
-Frame next_frame(Sampler& sampler) { return **sampler.sample(); }
 
 TEST(Sampler, OtherBackEndsCardsFollowTheFirstOnes) {
   SamplerOptions options{.start_backend = one_card, .other_backends = {{"other", one_card}}, .host = false};
@@ -95,8 +93,7 @@ TEST(Sampler, OtherBackEndsCardsFollowTheFirstOnes) {
 }
 
 TEST(Sampler, ABackEndThatFailsHangsOrCrashesHidesNoOthersCards) {
-  const BackendFactory troubles[] = {[]() -> Started { return Error{"broken"}; }, never_starts,
-                                     []() -> Started { std::abort(); }};
+  const BackendFactory troubles[] = {[]() -> Started { return Error{"broken"}; }, never_starts, crashes};
   for (const BackendFactory& trouble : troubles) {
     for (const bool first : {true, false}) {
       Sampler sampler({.start_backend = first ? trouble : one_card,
@@ -125,10 +122,11 @@ TEST(Sampler, AFailedBackEndIsTriedAgainBesideOneThatWorks) {
   EXPECT_EQ(next_frame(sampler).host.driver_errors, std::vector<std::string>{"down"});
   folder.write("up", "");
   Frame frame;
-  while (frame.gpus.size() < 2) {
+  for (int round = 0; round < 1200 && frame.gpus.size() < 2; ++round) {
     usleep(50'000);
     frame = next_frame(sampler);
   }
+  EXPECT_EQ(frame.gpus.size(), 2U);
   EXPECT_TRUE(frame.host.driver_errors.empty());
 }
 

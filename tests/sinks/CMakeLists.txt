@@ -1,1 +1,1 @@
-gpuwhy_test(sinks SOURCES compat_test.cpp datadog_test.cpp queue_test.cpp USES compat sinks)
+gpuwhy_test(sinks SOURCES datadog_test.cpp queue_test.cpp USES sinks)

@@ -42,8 +42,9 @@ TEST(SmiTable, EachNameHasOneMeaning) {
       for (const std::string_view name : split(field.names, ' ')) EXPECT_EQ(find_field(name), &field) << name;
     }
   }
-  EXPECT_EQ(find_query_field("Clocks_Throttle_Reasons.active"),
-            find_query_field("clocks_event_reasons.active"));
+  const Field* reasons = find_query_field("clocks_event_reasons.active");
+  ASSERT_NE(reasons, nullptr);
+  EXPECT_EQ(find_query_field("Clocks_Throttle_Reasons.active"), reasons);
   for (const char* name : {"", "memory", "brand", "name gpu_name"})
     EXPECT_EQ(find_query_field(name), nullptr);
 }

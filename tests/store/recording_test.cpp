@@ -28,9 +28,10 @@ T must(Result<T> result) {
 }
 
 template <typename T>
-bool fails_with(const Result<T>& result, std::string_view words) {
-  if (!result) std::cerr << result.error().message << '\n';
-  return !result && result.error().message.find(words) != std::string::npos;
+testing::AssertionResult fails_with(const Result<T>& result, std::string_view words) {
+  if (result) return testing::AssertionFailure() << "it succeeded";
+  const std::string& message = result.error().message;
+  return testing::AssertionResult(message.find(words) != std::string::npos) << message;
 }
 
 void append(RecordingWriter& writer, int first, int last) {

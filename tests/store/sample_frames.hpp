@@ -25,7 +25,7 @@ inline Process sample_process(std::uint32_t pid, int second) {
   return process;
 }
 
-// Every field of a frame is in use, and every value lies on a step of its unit.
+// Every value lies on a step of its unit, so that it is stored exactly.
 inline Frame sample_frame(int second) {
   Frame frame{kStartNs + second * kNsPerSecond, kNsPerSecond, true, {"node-1", "580.65.06", "13.0"}};
   frame.host.metrics.set(HostMetric::cpu_busy_ratio, second % 100 / 100.0);

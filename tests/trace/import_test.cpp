@@ -16,6 +16,11 @@ Result<Timeline> load_text(std::string_view text) {
   return load(folder.write("trace.json", text));
 }
 
+// The scanner's first buffer ends `inside` bytes into the event.
+Result<Timeline> load_across_buffers(const std::string& event, std::size_t inside) {
+  return load_text("[" + std::string(kFirstJsonBufferBytes - 1 - inside, ' ') + event + "]");
+}
+
 std::string kernel_json(int start_us, std::string_view name = "k") {
   return strf(R"({{"ph":"X","cat":"kernel","name":"{}","pid":0,"tid":7,"ts":{},"dur":1.5e0,)"
               R"("args":{{"device":0,"stream":7,"grid":[1,2,3],"x":null}}}})",
@@ -57,7 +62,7 @@ TEST(TraceJson, KinetosOwnFlawsAreForgivenWhereverTheBufferEnds) {
                             R"x(", "pid": 0, "tid": 7, "ts": 1, "dur": 2, "args": {"GB/s": N/A, )x"
                             R"("Process Group Description": , "grid": [1, 2, 3], "Rank": }})";
   for (std::size_t inside = 0; inside <= event.size(); ++inside) {
-    const auto timeline = load_text("[" + std::string((256U << 10U) - 1 - inside, ' ') + event + "]");
+    const auto timeline = load_across_buffers(event, inside);
     ASSERT_TRUE(timeline) << inside << ": " << timeline.error().message;
     ASSERT_EQ(timeline->events.size(), 1) << inside;
     EXPECT_EQ(timeline->name(timeline->events[0]), name);
@@ -123,7 +128,7 @@ TEST(TraceJson, CutAtAnyByteItGivesTheEventsThatAreWhole) {
 TEST(TraceJson, TheBufferMayEndAtAnyByteOfAnEvent) {
   const std::string event = kernel_json(7, R"(a\\\"b)");
   for (std::size_t inside = 0; inside <= event.size(); ++inside) {
-    const auto timeline = load_text("[" + std::string((256U << 10U) - 1 - inside, ' ') + event + "]");
+    const auto timeline = load_across_buffers(event, inside);
     ASSERT_TRUE(timeline) << inside << ": " << timeline.error().message;
     ASSERT_EQ(timeline->events.size(), 1) << inside;
     EXPECT_EQ(timeline->name(timeline->events[0]), R"(a\"b)");

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "diagnosis/diagnose.hpp"
-#include "diagnosis/window.hpp"
 #include "store/reader.hpp"
 #include "store/writer.hpp"
 #include "support/temp_folder.hpp"
@@ -97,45 +95,6 @@ TEST(RecordingFeed, SeeksAcrossAGapAndDrawsLongGraphsFromRollUps) {
   EXPECT_NEAR(line.front(), 150, 5);
   EXPECT_TRUE(std::isnan(line[50]));
   EXPECT_NEAR(line.back(), 150, 5);
-}
-
-Frame resting(Frame frame) {
-  for (const GpuMetric metric : {GpuMetric::utilization_ratio, GpuMetric::sm_active_ratio,
-                                 GpuMetric::tensor_active_ratio, GpuMetric::dram_active_ratio}) {
-    frame.gpus[0].metrics.set(metric, 0.0);
-  }
-  return frame;
-}
-
-TEST(RollingDiagnosis, AgreesWithAWindowOverTheSameFrames) {
-  for (unsigned working = 0; working < 1024; working += 7) {
-    RollingDiagnosis rolling;
-    Window window;
-    std::vector<Diagnosis> rolled;
-    for (unsigned second = 0; second < 15; ++second) {
-      const bool works = second < 5 || (working >> (second - 5) & 1U) != 0;
-      Frame frame = works ? frame_at(second, 1) : resting(frame_at(second, 1));
-      frame.gpus[0].metrics.set(GpuMetric::memory_used_bytes, (20 + second * (working % 2)) * kGiB);
-      rolled = rolling.add(frame);
-      if (second >= 5) window.add(frame);
-    }
-    const Diagnosis whole = diagnose(window.summarise())[0];
-    EXPECT_EQ(rolled[0].verdict.kind, whole.verdict.kind) << working;
-    EXPECT_EQ(rolled[0].verdict.window_seconds, whole.verdict.window_seconds) << working;
-    if (working >= 512) {
-      EXPECT_TRUE(std::ranges::equal(rolled[0].findings, whole.findings, {}, &Finding::kind, &Finding::kind))
-          << working;
-    }
-  }
-}
-
-TEST(RollingDiagnosis, ACardThatItsJobHasLeftIsIdleAtOnce) {
-  RollingDiagnosis rolling;
-  for (int second = 0; second < 9; ++second) rolling.remember(frame_at(second, 1));
-  Frame left = resting(frame_at(9, 1));
-  left.gpus[0].processes.clear();
-  left.gpus[0].metrics.set(GpuMetric::memory_used_bytes, 0.0);
-  EXPECT_EQ(rolling.add(left)[0].verdict.kind, VerdictKind::idle);
 }
 
 }  // namespace

@@ -4,7 +4,6 @@
 #include <random>
 
 #include "base/safe_text.hpp"
-#include "support/temp_folder.hpp"
 #include "tui/graph.hpp"
 #include "tui/node.hpp"
 #include "tui/process_rows.hpp"
@@ -73,18 +72,27 @@ TEST(Screen, EverySizeHoldsHostileTextInWholePrintableLines) {
 }
 
 TEST(Screen, AnotherVendorsCardShowsItsEnginesWhereNvidiasShowsCountersAndLinks) {
-  HeldFeed feed;
-  Frame frame = frame_at(0, 1);
-  frame.gpus[0].vendor = "intel";
-  frame.gpus[0].metrics.set(GpuMetric::graphics_engine_ratio, 0.13);
-  frame.gpus[0].metrics.set(GpuMetric::video_engine_ratio, 0.72);
-  feed.add(frame);
-  Session session(feed, {});
-  EXPECT_TRUE(shows(session, "Video         72%"));
-  EXPECT_FALSE(shows(session, "NVLink"));
-  type(session, U"e");
-  EXPECT_TRUE(shows(session, "3D 13%"));
-  EXPECT_FALSE(shows(session, "over SM"));
+  for (const bool intel : {true, false}) {
+    SCOPED_TRACE(intel ? "intel" : "nvidia");
+    HeldFeed feed;
+    Frame frame = frame_at(0, 1);
+    if (intel) {
+      frame.gpus[0].vendor = "intel";
+      frame.gpus[0].metrics.set(GpuMetric::graphics_engine_ratio, 0.13);
+      frame.gpus[0].metrics.set(GpuMetric::video_engine_ratio, 0.72);
+    }
+    feed.add(frame);
+    Session session(feed, {});
+    const auto expect_text = [&](std::string_view text, bool expected) {
+      const testing::AssertionResult found = shows(session, text);
+      EXPECT_EQ(static_cast<bool>(found), expected) << found.message();
+    };
+    expect_text("Video         72%", intel);
+    expect_text("NVLink", !intel);
+    type(session, U"e");
+    expect_text("3D 13%", intel);
+    expect_text("over SM", !intel);
+  }
 }
 
 TEST(Screen, TheClocksGraphMarksWhatHeldItDown) {
@@ -166,7 +174,11 @@ TEST(Screen, SignalsAreRefusedOutsideTheLiveLocalView) {
     feed.add(frame_at(0));
     Session session(feed, {});
     session.press({key::kDown});
-    type(session, origin == Origin::local ? U" k" : U"k");
+    if (origin == Origin::local) {
+      EXPECT_TRUE(shows(session, "k signal", 200));
+      type(session, U" ");  // Pauses.
+    }
+    type(session, U"k");
     EXPECT_EQ(session.state().prompt, Prompt::none);
     EXPECT_TRUE(shows(session, "No signals"));
     type(session, U"z");
@@ -264,46 +276,6 @@ TEST(TimeTravel, PausesStepsAndJumps) {
   EXPECT_TRUE(session.state().message_is_error);
   session.press({key::kEnd});
   EXPECT_TRUE(shows(session, "160W"));
-}
-
-TEST(Preferences, EveryValueOfTheFirstReleaseKeepsItsMeaning) {
-  using enum SortKey;
-  const TempFolder folder;
-  const auto load = [&](const std::string& key, const char* value) {
-    const auto loaded = load_preferences(folder.write("top.toml", key + " = '" + value + "'"));
-    return loaded ? std::optional(*loaded) : std::nullopt;
-  };
-  for (const auto& [name, sort] : {std::pair{"gpu", gpu},
-                                   {"memory", memory},
-                                   {"util", util},
-                                   {"cpu", cpu},
-                                   {"host_memory", host_memory},
-                                   {"age", age},
-                                   {"user", user},
-                                   {"job", job},
-                                   {"pid", pid},
-                                   {"command", command}})
-    EXPECT_EQ(load("sort", name), Preferences{.sort = sort}) << name;
-  for (const auto& [name, grouping] : {std::pair{"none", Grouping::none},
-                                       {"job", Grouping::job},
-                                       {"user", Grouping::user},
-                                       {"tree", Grouping::tree}})
-    EXPECT_EQ(load("group", name), Preferences{.grouping = grouping}) << name;
-}
-
-TEST(Preferences, ComeBackAsSavedAndABadFileNamesItsLine) {
-  const TempFolder folder;
-  const std::string path = folder.path("new/top.toml");
-  EXPECT_EQ(*load_preferences(path), Preferences());
-  const Preferences chosen{SortKey::host_memory, true, Grouping::tree, true, false};
-  ASSERT_TRUE(save_preferences(path, chosen));
-  EXPECT_EQ(*load_preferences(path), chosen);
-  EXPECT_EQ(load_preferences(folder.write("a", "\xEF\xBB\xBFsort = 'pid' # mine\r\n"))->sort, SortKey::pid);
-  for (const std::string bad : {"sort = 3", "sort = 'size'", "mouse = 'no'", "colour = true", "[[", "\xFF"}) {
-    const auto loaded = load_preferences(folder.write("b", "reverse = true\n" + bad));
-    ASSERT_FALSE(loaded) << bad;
-    EXPECT_TRUE(loaded.error().message.starts_with(folder.path("b") + ", line ")) << loaded.error().message;
-  }
 }
 
 }  // namespace

@@ -10,7 +10,6 @@
 namespace gpuwhy::trace {
 namespace {
 
-constexpr std::size_t kFirstBufferBytes = std::size_t{256} << 10U;
 constexpr std::size_t kPaddingBytes = 32;
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
@@ -58,7 +57,7 @@ std::optional<std::int64_t> parse_scaled_slowly(std::string_view text, int shift
 }  // namespace
 
 JsonScanner::JsonScanner(logs::ByteSource& source)
-    : source_(source), buffer_(kFirstBufferBytes + kPaddingBytes), at_(buffer_.data()), end_(at_) {}
+    : source_(source), buffer_(kFirstJsonBufferBytes + kPaddingBytes), at_(buffer_.data()), end_(at_) {}
 
 void JsonScanner::fail(std::string cause) const { throw JsonFault{offset_of(at_), std::move(cause)}; }
 

@@ -20,6 +20,7 @@
 namespace gpuwhy::trace {
 
 constexpr int kMaxJsonDepth = 128;
+constexpr std::size_t kFirstJsonBufferBytes = std::size_t{256} << 10U;
 constexpr std::size_t kMaxJsonPieceBytes = std::size_t{64} << 20U;  // One event, or one string.
 
 // Thrown by the scanner, and caught by the importer.

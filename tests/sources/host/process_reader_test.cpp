@@ -68,10 +68,12 @@ TEST_F(ProcessReaderTest, AnUnreadableOrEmptyCommandKeepsTheName) {
   put({.pid = 42});
   folder.write("proc/42/cmdline", "secret");
   while_denied("proc/42/cmdline", [&] { return describe(); });
-  EXPECT_EQ(process.command + process.name, "python");
+  EXPECT_EQ(process.command, "");
+  EXPECT_EQ(process.name, "python");
   folder.write("proc/42/cmdline", "");
   describe();
-  EXPECT_EQ(process.command + process.name, "python");
+  EXPECT_EQ(process.command, "");
+  EXPECT_EQ(process.name, "python");
 }
 
 TEST_F(ProcessReaderTest, LeavesTheCommandOfABlockedProcessForLater) {

@@ -13,6 +13,7 @@ TEST(DemoTrace, AllWorkFollowsItsLaunchAndWaitsItsTurn) {
   const Timeline timeline = demo_timeline({.steps = 2, .ranks = 3});
   EXPECT_TRUE(timeline.simulated);
   EXPECT_TRUE(timeline.warnings.empty());
+  ASSERT_TRUE(std::ranges::any_of(timeline.events, [](const Event& event) { return is_work(event.kind); }));
   for (const Event& event : timeline.events) {
     if (!is_work(event.kind)) continue;
     ASSERT_NE(event.parent, kNone);

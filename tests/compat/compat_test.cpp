@@ -64,6 +64,7 @@ TEST(SmiFields, HeadersAndAliasesAreThoseOfTheCaptures) {
   const std::string folder = "../shared/corpus/nvidia-smi-captures";
   if (!std::filesystem::exists(folder)) GTEST_SKIP() << "no corpus";
   std::set<std::string_view> seen;
+  int aliases = 0;
   for (const auto& entry : std::filesystem::directory_iterator(folder)) {
     std::ifstream file(entry.path());
     for (std::string line; std::getline(file, line);) {
@@ -79,10 +80,12 @@ TEST(SmiFields, HeadersAndAliasesAreThoseOfTheCaptures) {
       } else if (const auto words = split(line, '"'); line.starts_with('"') && words.size() >= 5) {
         // Of the help text: "name" or "alias".
         if (words[2] != " or " || !find_smi_field(words[1])) continue;
+        ++aliases;
         EXPECT_EQ(field_named(words[3]).name(), field_named(words[1]).name()) << line;
       }
     }
   }
+  EXPECT_GT(aliases, 0);
   for (const SmiField& field : smi_fields()) EXPECT_TRUE(seen.contains(field.name())) << field.name();
 }
 

@@ -1,0 +1,1 @@
+gpuwhy_test(compat SOURCES compat_test.cpp USES compat)
