@@ -63,6 +63,15 @@ def finding_kinds(card):
     return [finding["kind"] for finding in card["findings"]]
 
 
+def children_of(pid):
+    found = []
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            if int(stat.read_text().rpartition(")")[2].split()[1]) == pid:
+                found.append(int(stat.parent.name))
+    return found
+
+
 class Node:
     def __init__(self, folder):
         self.folder = folder

@@ -1,28 +1,23 @@
-"""`gpuwhy run` and --app-metrics, with real jobs, terminals and servers, and the simulated driver."""
+"""`gpuwhy run`, with real jobs and terminals, and the simulated driver."""
 
-import contextlib
 import fcntl
-import http.server
 import json
 import os
 import pty
 import resource
 import select
 import signal
-import socket
 import struct
 import subprocess
 import sys
 import termios
-import threading
 import time
 from pathlib import Path
 
 import pytest
+from driving import GPUWHY, PATIENCE_SECONDS, eventually
+from terminal import process_state
 
-BUILD = Path(os.environ.get("GPUWHY_BUILD", Path(__file__).resolve().parents[2] / "build")).resolve()
-GPUWHY = str(BUILD / "gpuwhy")
-PATIENCE = 30
 UUID = "GPU-00000000-0000-0000-0000-000000000002"
 
 # Card 0 is someone else's, card 1 becomes the job's when it writes its PID, and card 2 is free.
@@ -40,7 +35,16 @@ memory_mib = 20480
 [[gpu]]
 uuid = "{UUID}"
 """
-ON_CARD = "echo $$ > job.pid; sleep 1.5"
+
+
+def await_samples(count):
+    """Shell that ends once so many more samples have begun. Each has been taken when the next begins."""
+    begun = '$(grep -c "GetUtilizationRates 0" calls.log)'
+    return f"n=$(({begun} + {count})); for _ in $(seq 1200); do [ {begun} -ge $n ] && break; sleep 0.05; done"
+
+
+# The first of these samples may have read the processes already.
+ON_CARD = "echo $$ > job.pid; " + await_samples(3)
 
 # Prints each signal that it gets, and leaves when told to on its input.
 LISTENER = """
@@ -55,20 +59,18 @@ sys.exit(5)
 
 
 @pytest.fixture(autouse=True)
-def node(tmp_path, monkeypatch):
-    def play(scenario):
-        Path("node.toml").write_text(scenario)
-
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("LD_LIBRARY_PATH", str(BUILD / "sim"))
-    monkeypatch.setenv("GPUWHY_SIM_SCENARIO", str(tmp_path / "node.toml"))
+def on_the_node(node, monkeypatch):
+    """Whatever a test starts, by whatever means, has the node's folder and environment."""
+    node.play(NODE.format(more=""))
+    node.log.touch()
+    monkeypatch.chdir(node.folder)
+    for name, value in node.environment.items():
+        monkeypatch.setenv(name, value)
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    play(NODE.format(more=""))
-    return play
 
 
 def gpuwhy(*words, **options):
-    return subprocess.run([GPUWHY, *words], capture_output=True, timeout=PATIENCE, **options)
+    return subprocess.run([GPUWHY, *words], capture_output=True, timeout=PATIENCE_SECONDS, **options)
 
 
 def run(script, *words, **options):
@@ -89,17 +91,6 @@ def cards(described):
 
 def job_pid():
     return int(Path("job.pid").read_text())
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
-def state_of(pid):
-    return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0]
 
 
 class Screen:
@@ -141,40 +132,8 @@ class Screen:
 
     def expect(self, wanted):
         while wanted not in self.text:
-            assert select.select([self.master], [], [], PATIENCE)[0], self.text
+            assert select.select([self.master], [], [], PATIENCE_SECONDS)[0], self.text
             self.text += os.read(self.master, 65536)
-
-
-@contextlib.contextmanager
-def server(answer):
-    """Serves answer(seconds) on loopback, behind the redirect that some vLLM versions have."""
-    start = time.monotonic()
-
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            status, body = answer(time.monotonic() - start) if self.path == "/metrics/" else (307, "")
-            self.send_response(status)
-            self.send_header("Location", "/metrics/")
-            self.end_headers()
-            with contextlib.suppress(OSError):
-                self.wfile.write(body.encode())
-
-        def log_message(self, *_):
-            pass
-
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as httpd:
-        threading.Thread(target=httpd.serve_forever, args=(0.05,), daemon=True).start()
-        yield f"127.0.0.1:{httpd.server_port}"
-        httpd.shutdown()
-
-
-def vllm(seconds):
-    return 200, (
-        f'vllm:generation_tokens_total{{engine="0"}} {1e6 + 500 * seconds}\n'
-        'vllm:kv_cache_usage_perc{engine="0"} 0.5\n'
-        'vllm:num_requests_running{engine="0"} 12\n'
-        'vllm:num_requests_waiting{engine="0"} 3\n'
-    )
 
 
 def test_passes_bytes_on_unchanged_and_keeps_the_streams_apart():
@@ -188,7 +147,7 @@ def test_passes_bytes_on_unchanged_and_keeps_the_streams_apart():
 def test_streams_that_lead_to_one_file_keep_their_order():
     script = "for i in $(seq 200); do echo o$i; echo e$i >&2; done"
     with open("log", "wb") as log:
-        subprocess.run([GPUWHY, "run", "sh", "-c", script], stdout=log, stderr=log, timeout=PATIENCE)
+        subprocess.run([GPUWHY, "run", "sh", "-c", script], stdout=log, stderr=log, timeout=PATIENCE_SECONDS)
     assert Path("log").read_text().startswith("".join(f"o{i}\ne{i}\n" for i in range(1, 201)))
 
 
@@ -234,8 +193,8 @@ def test_a_signal_to_us_or_to_the_group_reaches_the_job_once(send):
         for name in "INT", "TERM", "HUP", "USR1":
             send(process.pid, signal.Signals["SIG" + name])
             assert process.stdout.readline() == f"<{name}>\n"
-            time.sleep(0.1)
-        assert process.communicate("\n", PATIENCE)[0] == ""
+            time.sleep(0.1)  # Room for a second one, which must not come.
+        assert process.communicate("\n", PATIENCE_SECONDS)[0] == ""
     assert process.returncode == report()["run"]["exit_status"] == 5
 
 
@@ -249,20 +208,20 @@ def test_the_job_has_the_terminal_its_size_and_one_ctrl_c():
         screen.expect(b"<120>")
         screen.type(b"\x03")
         screen.expect(b"<INT>")
-        time.sleep(0.3)
+        time.sleep(0.3)  # Room for a second one, which must not come.
         screen.type(b"\n")
         screen.expect(b"--gpu")
-        assert screen.process.wait(PATIENCE) == 5
+        assert screen.process.wait(PATIENCE_SECONDS) == 5
         assert screen.text.count(b"<INT>") == 1
 
 
 def test_ctrl_c_ends_the_job_and_not_the_report():
-    script = "echo $$ > job.pid; sleep 1; echo ready; exec sleep 60"
+    script = f"{ON_CARD}; echo ready; exec sleep 60"
     with Screen(GPUWHY, "run", "--report", "report.json", "sh", "-c", script) as screen:
         screen.expect(b"ready")
         screen.type(b"\x03")
         screen.expect(b"H100")
-        assert screen.process.wait(PATIENCE) == report()["run"]["exit_status"] == 130
+        assert screen.process.wait(PATIENCE_SECONDS) == report()["run"]["exit_status"] == 130
 
 
 def test_ctrl_z_and_fg():
@@ -273,7 +232,7 @@ def test_ctrl_z_and_fg():
         screen.expect(b"ready")
         screen.type(b"\x1a")
         screen.expect(b"halted 148")
-        assert state_of(job_pid()) == "T"
+        assert process_state(job_pid()) == "T"
         screen.type(b"\nhello\n")
         screen.expect(b"got hello")
         screen.expect(b"ended 4")
@@ -286,6 +245,7 @@ def test_keyboard_modes_set_through_stdout_reach_the_terminal():
         screen.expect(b"ready")
         screen.type(b"q")
         screen.expect(b"key")
+        assert screen.process.wait(PATIENCE_SECONDS) == 0
 
 
 def test_a_closed_pipe_reaches_the_job():
@@ -293,7 +253,7 @@ def test_a_closed_pipe_reaches_the_job():
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         assert process.stdout.readline() == b"y\n"
         process.stdout.close()
-        assert process.wait(PATIENCE) == report()["run"]["exit_status"] == 141
+        assert process.wait(PATIENCE_SECONDS) == report()["run"]["exit_status"] == 141
 
 
 def test_a_process_left_running_neither_holds_us_nor_dies():
@@ -303,7 +263,7 @@ def test_a_process_left_running_neither_holds_us_nor_dies():
         Path("go").touch()
     assert (result.returncode, result.stdout) == (0, b"early\n")
     assert "left a process running" in notes()
-    wait_until(Path("lived").exists)
+    eventually(Path("lived").exists)
 
 
 @pytest.mark.parametrize(
@@ -316,7 +276,7 @@ def test_a_process_left_running_neither_holds_us_nor_dies():
     ],
 )
 def test_the_job_runs_whatever_the_driver_does(node, scenario, cause):
-    node(scenario)
+    node.play(scenario)
     result = run("echo out; exit 3")
     assert (result.returncode, result.stdout) == (3, b"out\n")
     assert cause.encode() in b" ".join(result.stderr.split())
@@ -332,10 +292,14 @@ def test_files_that_cannot_be_written_do_not_stop_the_job():
     assert Path("report.json").read_text() == "mine"
 
 
-def test_a_full_disk_does_not_stop_the_job():
+def test_a_full_disk_does_not_stop_the_job(node, monkeypatch):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
 
+    # The driver's log must get past the limit.
+    os.mkfifo("calls")
+    node.spawn(["sh", "-c", "exec cat <> calls >> calls.log"])
+    monkeypatch.setenv("GPUWHY_SIM_LOG", str(node.folder / "calls"))
     result = run(ON_CARD + "; echo out; exit 3", "-o", "job.gpuwhy", preexec_fn=limit)
     assert (result.returncode, result.stdout) == (3, b"out\n")
     assert b"recording" in result.stderr
@@ -345,10 +309,10 @@ def test_a_full_disk_does_not_stop_the_job():
 def test_only_the_jobs_cards_are_reported_and_recorded_from_the_start():
     bar = r"printf '0/40 [00:00<?, ?it/s]\r40/40 [00:10<00:00, 9.00it/s]' >&2"
     orphan = f"(sh -c '{ON_CARD}; touch done' &); until [ -e done ]; do sleep 0.1; done"
-    run(f"sleep 1; {orphan}; {bar}; exit 2", "-o", "job.gpuwhy", "--flops-per-item", "1e14")
+    run(f"{await_samples(4)}; {orphan}; {bar}; exit 2", "-o", "job.gpuwhy", "--flops-per-item", "1e14")
     live = report()
     assert cards(live) == {1: [job_pid()]}
-    assert live["gpus"][0]["observed_seconds"] > 1.7
+    assert live["gpus"][0]["samples"] >= 6
     assert live["throughput"]["per_second"] == 4
     assert live["totals"]["mfu_ratio"] == pytest.approx(0.404, abs=0.002)
     assert "shared" not in notes()
@@ -362,7 +326,7 @@ def test_only_the_jobs_cards_are_reported_and_recorded_from_the_start():
 
 
 def test_a_shared_card_gets_a_note_and_no_strangers(node):
-    node(NODE.format(more=f"[[gpu.process]]\npid = {os.getpid()}"))
+    node.play(NODE.format(more=f"[[gpu.process]]\npid = {os.getpid()}"))
     run(ON_CARD)
     assert cards(report()) == {1: [job_pid()]}
     assert "GPU 1 was shared" in notes()
@@ -374,7 +338,7 @@ def test_a_shared_card_gets_a_note_and_no_strangers(node):
 )
 def test_cards_must_be_named_where_no_process_is_matched(monkeypatch, words, visible, expected):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
-    run("sleep 0.5", *words)
+    run(await_samples(2), *words)
     assert cards(report()) == {index: [] for index in expected}
     assert ("name them with --gpu" in notes()) == (not expected)
 
@@ -387,7 +351,7 @@ def test_after_kill_9_the_job_runs_on_and_the_recording_opens():
     ) as process:
         process.stdout.readline()
         process.kill()
-        assert process.communicate(b"alive\n", PATIENCE)[0] == b"alive\n"
+        assert process.communicate(b"alive\n", PATIENCE_SECONDS)[0] == b"alive\n"
     recorded = json.loads(gpuwhy("explain", "job.gpuwhy", "--json").stdout)
     assert cards(recorded) == {1: [job_pid()]}
     assert "no end of the job" in recorded["notes"][0]
@@ -405,7 +369,7 @@ def test_progress_by_pattern():
 def test_no_progress_gives_the_job_our_own_streams():
     with open("log", "wb") as log:
         command = [GPUWHY, "run", "--no-progress", "readlink", "/proc/self/fd/1"]
-        subprocess.run(command, stdout=log, stderr=subprocess.DEVNULL, timeout=PATIENCE)
+        subprocess.run(command, stdout=log, stderr=subprocess.DEVNULL, timeout=PATIENCE_SECONDS)
     assert Path("log").read_text() == f"{Path('log').resolve()}\n"
 
 
@@ -417,53 +381,3 @@ def test_demo_with_and_without_a_command():
     assert (result.returncode, result.stdout) == (3, b"out\n")
     assert report()["simulated"]
     assert report()["gpus"][0]["verdict"]["kind"] == "memory_bound"
-
-
-def test_run_reads_a_server():
-    with server(vllm) as address:
-        run(ON_CARD, "--app-metrics", address)
-    throughput = report()["throughput"]
-    assert (throughput["source"], throughput["unit"]) == ("vLLM", "tokens")
-    assert throughput["per_second"] == pytest.approx(500, rel=0.3)
-    assert (throughput["kv_cache_ratio"], throughput["queued_requests"]) == (0.5, 3)
-
-
-def test_a_servers_steady_pool_is_no_oom_risk(node):
-    def findings(*words):
-        explained = json.loads(gpuwhy("explain", "--json", "--duration", "1s", *words).stdout)
-        return [finding["kind"] for finding in explained["gpus"][0]["findings"]]
-
-    node(f'[[gpu]]\nload = "decode"\n[[gpu.process]]\npid = {os.getpid()}\nmemory_mib = 79000')
-    assert "oom_risk" in findings()
-    with server(vllm) as address:
-        assert "oom_risk" not in findings("--app-metrics", address)
-
-
-@pytest.mark.parametrize(
-    ("answer", "cause"),
-    [
-        ((404, ""), "404"),
-        ((200, "<html>"), "no metrics of vLLM"),
-        ((200, "#" * 17_000_000), "larger than 16"),
-    ],
-    ids=["status", "page", "huge"],
-)
-def test_a_wrong_answer_is_a_note(answer, cause):
-    with server(lambda _: answer) as address:
-        assert run("sleep 1", "--app-metrics", f"http://ml:secret@{address}/metrics").returncode == 0
-    assert report()["throughput"] is None
-    assert cause in notes()
-    assert "secret" not in notes()
-
-
-@pytest.mark.parametrize("listening", [False, True])
-def test_a_server_that_is_down_or_silent_is_a_note(listening):
-    with socket.socket() as port:
-        port.bind(("127.0.0.1", 0))
-        if listening:
-            port.listen()
-        address = f"127.0.0.1:{port.getsockname()[1]}"
-        result = gpuwhy("explain", "--json", "--duration", "1s", "--app-metrics", address)
-    explained = json.loads(result.stdout)
-    assert f"could not read http://{address}/metrics" in explained["notes"][0]
-    assert explained["gpus"][0]["samples"] > 1

@@ -1,6 +1,5 @@
 """`gpuwhy serve`: its series and its settings."""
 
-import os
 import re
 import subprocess
 import sys
@@ -147,10 +146,9 @@ def test_a_jobs_throughput_is_counted_once_for_all_its_cards(node):
     )
     agent = serve(node)
     command = [GPUWHY, "run", "--progress", r"(\d+) tok/s", "--progress-unit", "tokens", "--"]
-    with open(os.devnull, "wb") as nowhere:
-        job = node.spawn_on_card(
-            [*command, sys.executable, "-c", script], env=node.environment, stdout=nowhere
-        )
+    job = node.spawn_on_card(
+        [*command, sys.executable, "-c", script], env=node.environment, stdout=subprocess.DEVNULL
+    )
     family = "gpuwhy_workload_throughput_per_second"
     scrape = agent.scrape_until(lambda s: s.rows(family) and len(s.rows("gpuwhy_workload_processes")) == 2)
     assert scrape.value(family, unit="tokens") == pytest.approx(1500)

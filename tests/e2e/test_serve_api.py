@@ -14,7 +14,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 from driving import ROOT, strict_json
-from serving import serve, until
+from serving import certify, serve, until
 
 DOCUMENT = json.loads((ROOT / "src/agent/openapi.json").read_text())
 OPERATIONS = {
@@ -205,24 +205,22 @@ def test_on_any_other_address_all_but_the_page_metrics_and_health_need_the_token
             assert answer.status == (200 if path in ("/", "/metrics", "/health") else refusal), path
         assert agent.reload('[serve]\ntoken = "word"')
     assert agent.snapshot(headers=TOKEN)["agent"]["arguments"] == "all"
-    assert agent.ask("/api/v1/driver/release", "POST", headers=TOKEN).status >= 400
+    assert agent.ask("/api/v1/driver/release", "POST", headers=TOKEN).status == 405
     assert agent.health()["driver"] == "up"
 
 
 def test_tls_and_a_renewed_certificate(node):
-    def certify():
-        command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost"
-        command += " -addext subjectAltName=DNS:localhost -keyout key.pem -out certificate.pem"
-        subprocess.run(command.split(), cwd=node.folder, capture_output=True, check=True)
+    def certify_and_trust():
+        certify(node.folder)
         return ssl.create_default_context(cafile=node.folder / "certificate.pem")
 
     node.play(CARD)
-    trust = certify()
+    trust = certify_and_trust()
     agent = serve(node, config='[serve.tls]\ncertificate_file = "certificate.pem"\nkey_file = "key.pem"')
     assert agent.url.startswith("https://")
     agent.tls = trust
     assert agent.scrape().value("gpuwhy_gpu_up") == 1
-    agent.tls = certify()
+    agent.tls = certify_and_trust()
     with pytest.raises(ssl.SSLCertVerificationError):
         agent.scrape()
     agent.process.send_signal(signal.SIGHUP)

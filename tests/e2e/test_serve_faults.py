@@ -7,21 +7,12 @@ import signal
 import socket
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from pathlib import Path
 
 import pytest
-from serving import PATIENCE_SECONDS, serve, until
+from driving import PATIENCE_SECONDS, children_of
+from serving import serve, until
 
 BUSY = '[[gpu]]\nload = "matmul"\n'
-
-
-def children(agent):
-    found = []
-    for stat in Path("/proc").glob("[0-9]*/stat"):
-        with contextlib.suppress(OSError):
-            if int(stat.read_text().rpartition(")")[2].split()[1]) == agent.process.pid:
-                found.append(int(stat.parent.name))
-    return found
 
 
 @pytest.mark.threaded
@@ -30,7 +21,7 @@ def test_a_hung_card_loses_its_series_and_costs_one_thread(node):
     node.play(BUSY + BUSY + hang)
     agent = serve(node, interval="100ms")
     first = agent.scrape_until(lambda scrape: scrape.values("gpuwhy_gpu_up") == [1, 0])
-    [driver] = children(agent)
+    [driver] = children_of(agent.process.pid)
     threads = os.listdir(f"/proc/{driver}/task")
     last = agent.wait_for_samples(4)
     assert [labels["gpu"] for labels, _ in last.rows("gpuwhy_gpu_power_watts")] == ["0"]
@@ -42,7 +33,7 @@ def test_a_hung_card_loses_its_series_and_costs_one_thread(node):
     health = agent.health()
     assert (health["status"], health["gpus_ok"]) == ("failing", 1)
     assert any(problem["gpu"] == 1 and problem["critical"] for problem in health["problems"])
-    assert (children(agent), os.listdir(f"/proc/{driver}/task")) == ([driver], threads)
+    assert (children_of(agent.process.pid), os.listdir(f"/proc/{driver}/task")) == ([driver], threads)
     assert sum(call.endswith(" hang") for call in node.calls()) == 1
     assert "failing" in node.run("agent", "status", status=3).stdout
     agent.stop()
@@ -61,7 +52,7 @@ def test_it_waits_for_a_late_driver_and_outlives_one_that_dies(node):
     blocker.unlink()
     agent.scrape_until(lambda scrape: scrape.value("gpuwhy_gpu_power_watts"))
     blocker.touch()
-    os.kill(*children(agent), signal.SIGKILL)
+    os.kill(*children_of(agent.process.pid), signal.SIGKILL)
     scrape = agent.scrape_until(lambda scrape: scrape.value("gpuwhy_agent_driver_up") == 0)
     assert "gpuwhy_gpu_power_watts" not in scrape.types
 
@@ -80,7 +71,7 @@ def test_the_driver_is_released_on_the_socket_and_never_over_tcp(node):
     assert agent.health()["driver"] == "up"
 
     assert node.json("agent", "release", "--for", "1h") == {"schema": 1, "released": True, "seconds": 3600}
-    assert (children(agent), node.calls()[-1]) == ([], "nvmlShutdown - success")
+    assert (children_of(agent.process.pid), node.calls()[-1]) == ([], "nvmlShutdown - success")
     calls = node.calls()
     scrape = agent.wait_for_samples(2)
     assert (scrape.value("gpuwhy_agent_driver_released"), scrape.rows("gpuwhy_gpu_up")) == (1, [])

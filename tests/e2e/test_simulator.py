@@ -9,12 +9,11 @@ import subprocess
 import sys
 import threading
 import time
-from pathlib import Path
 
 import pytest
+from driving import BUILD, MIB, ROOT, eventually
 
-ROOT = Path(__file__).resolve().parents[2]
-LIBRARY = Path(os.environ.get("GPUWHY_BUILD", ROOT / "build")) / "sim" / "libnvidia-ml.so.1"
+LIBRARY = BUILD / "sim" / "libnvidia-ml.so.1"
 BUILT_IN = sorted(path.stem for path in (ROOT / "sim" / "scenarios").glob("*.toml"))
 
 pytestmark = pytest.mark.skipif(
@@ -24,7 +23,6 @@ pytestmark = pytest.mark.skipif(
 UNINITIALIZED, INVALID, UNSUPPORTED, DENIED, NOT_FOUND, TOO_SMALL = 1, 2, 3, 4, 6, 7
 NOT_LOADED, NO_FUNCTION, LOST, MISMATCH, BAD_VERSION, UNKNOWN = 9, 13, 15, 18, 25, 999
 ALL_LINKS = 0xFFFFFFFF
-MIB = 1 << 20
 U32, U64, F64 = c.c_uint32, c.c_uint64, c.c_double
 
 
@@ -429,10 +427,7 @@ def test_mig_layout_changes(sim):
 def test_hung_call_holds_up_neither_other_cards_nor_shutdown(sim):
     card = sim.play("faults")
     threading.Thread(target=sim.result, args=("HandleByIndex_v2", 2), daemon=True).start()
-    deadline = time.monotonic() + 30
-    while "nvmlDeviceGetHandleByIndex_v2 2 hang" not in sim.log():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
+    eventually(lambda: "nvmlDeviceGetHandleByIndex_v2 2 hang" in sim.log())
     assert [sim.result("HandleByIndex_v2", index) for index in (1, 3)] == [LOST, DENIED]
     assert sim.utilization(card) == 100
     assert sim.lib.nvmlShutdown() == 0

@@ -5,12 +5,11 @@ import re
 import shutil
 import signal
 import subprocess
-import time
 from xml.etree import ElementTree
 
 import pytest
 from captures import answer
-from driving import GPUWHY, strict_json
+from driving import GPUWHY, eventually, strict_json
 from limits import Cards
 
 TWO = '[[gpu]]\nuuid = "GPU-aaaa"\n[[gpu]]\nuuid = "GPU-bbbb"\nload = "train_llm"\n'
@@ -212,12 +211,12 @@ def test_a_sick_card_costs_one_line(node, fault, status, cause):
     assert query(node, "index,power.draw", "-i", "GPU-bbbb") == ["1, 80.00"]
 
 
-@pytest.mark.parametrize(("code", "status"), [("gpu_is_lost", 15), ("unknown", 6)])
-def test_a_prolog_does_not_count_a_lost_card(node, code, status):
+@pytest.mark.parametrize(("code", "listed", "chosen"), [("gpu_is_lost", 15, 15), ("unknown", 255, 6)])
+def test_a_prolog_does_not_count_a_lost_card(node, code, listed, chosen):
     fault = f'effect = "error"\ncode = "{code}"\ncall = "nvmlDeviceGetHandleByIndex_v2"'
     node.play(f"[[gpu]]\n[[gpu.fault]]\n{fault}\n[[gpu]]\n")
-    assert node.run("smi", "-L", status=15 if status == 15 else 255).stdout.count("\n") == 1
-    assert node.run("smi", "-i", "0", status=status).stdout == "No devices were found\n"
+    assert node.run("smi", "-L", status=listed).stdout.count("\n") == 1
+    assert node.run("smi", "-i", "0", status=chosen).stdout == "No devices were found\n"
 
 
 def test_pmon_tells_a_sample_of_nothing_from_none(node):
@@ -282,10 +281,7 @@ def test_a_file_gets_each_sample_and_survives_a_failed_call(node):
     assert file.read_text() == "old"
     assert "cannot write" in node.run("smi", "-L", "-f", node.folder / "no/log", status=2).stderr
     node.start("smi", "--query-gpu=uuid", "--json", "-i", "0", "--loop=3600", f"--filename={file}")
-    deadline = time.monotonic() + 60
-    while not file.read_text().endswith("\n"):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
+    eventually(lambda: file.read_text().endswith("\n"))
     assert strict_json(file.read_text()) == {"schema": 1, "simulated": True, "rows": [{"uuid": "GPU-aaaa"}]}
 
 

@@ -58,17 +58,16 @@ def test_queries_and_lists_equal_the_capture(node, path, phase):
     for ours, theirs in zip(our_rows, rows, strict=True):
         for name, our, their in zip(head.split(", "), ours.split(", "), theirs.split(", "), strict=True):
             assert (name, our) == (name, "[N/A]" if name.split()[0] in private else their)
-    for title in f"{phase} :: query-compute-apps", "capabilities :: list", "capabilities :: version":
+    capabilities = [f"capabilities :: {name}" for name in ("list", "version", "topo -m")]
+    for title in f"{phase} :: query-compute-apps", *capabilities:
         ours, theirs = replayed(node, capture, title)
-        assert ours == theirs
-    ours, theirs = replayed(node, capture, "capabilities :: topo -m")
-    assert ours == theirs
+        assert ours == theirs, title
 
 
 def test_dmon_and_pmon_equal_every_capture_line_by_line(node):
     """All at once, since each takes four seconds of waiting."""
 
-    def differences(job):
+    def compare(job):
         number, (path, phase, command) = job
         capture, title = Capture(path), f"{phase} :: {command}"
         file = node.folder / f"{number}.toml"
@@ -81,7 +80,7 @@ def test_dmon_and_pmon_equal_every_capture_line_by_line(node):
     node.play("")
     jobs = [(*state, command) for state in STATES for command in ("dmon", "pmon")]
     with ThreadPoolExecutor(len(jobs)) as pool:
-        list(pool.map(differences, enumerate(jobs)))
+        list(pool.map(compare, enumerate(jobs)))
     assert node.violations() == []
 
 

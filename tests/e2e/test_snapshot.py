@@ -1,3 +1,5 @@
+"""`gpuwhy` without a command: its verdicts, JSON and screen, and what all commands share."""
+
 import fcntl
 import os
 import pty

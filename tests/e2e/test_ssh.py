@@ -8,12 +8,11 @@ import signal
 import struct
 import subprocess
 import termios
-import time
-from pathlib import Path
 
 import pytest
+from driving import BUILD, GPUWHY, eventually
+from terminal import process_state
 
-BUILD = Path(os.environ.get("GPUWHY_BUILD", Path(__file__).resolve().parents[2] / "build")).resolve()
 STAND_IN = """#!/bin/sh
 printf '%s\\n' "$@" > "$HOME/arguments"
 while [ "$1" != -- ]; do shift; done
@@ -23,20 +22,6 @@ exec sh "$HOME/hosts/$2" "$3"
 LIVE = 'exec sh -c "exec $1"'
 HUNG = 'sleep 300 & echo $! >> "$HOME/pids"; wait'
 REFUSED = "echo 'ssh: connect to host x port 22: Connection refused' >&2; exit 255"
-
-
-def running(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
-    except OSError:
-        return False
-
-
-def eventually(holds):
-    deadline = time.monotonic() + 30
-    while not holds():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 class Cluster:
@@ -63,12 +48,12 @@ class Cluster:
         return ["--ssh", ",".join(scripts)]
 
     def start(self, *arguments, stdout=subprocess.PIPE):
-        command = [BUILD / "gpuwhy", *arguments]
+        command = [GPUWHY, *arguments]
         self.started.append(subprocess.Popen(command, env=self.environment, stdout=stdout, text=True))
         return self.started[-1]
 
     def run(self, *arguments, status=0):
-        command = [BUILD / "gpuwhy", *arguments]
+        command = [GPUWHY, *arguments]
         done = subprocess.run(
             command, env=self.environment, input="typed", capture_output=True, text=True, timeout=90
         )
@@ -83,6 +68,9 @@ class Cluster:
     def pids(self):
         path = self.folder / "pids"
         return [int(word) for word in path.read_text().split()] if path.exists() else []
+
+    def running(self):
+        return list(filter(process_state, self.pids()))
 
 
 @pytest.fixture
@@ -156,7 +144,7 @@ def test_no_answer_at_all_is_a_failure_with_its_cause(cluster, script, cause):
 def test_the_wait_for_a_host_is_bounded(cluster, script):
     [line] = cluster.json(*cluster.hosts(a=script), "--ssh-timeout", "300ms", status=1)
     assert line["ssh"]["error"] == "no answer within 300 ms"
-    eventually(lambda: not any(map(running, cluster.pids())))
+    eventually(lambda: cluster.running() == [])
 
 
 def test_a_hung_host_does_not_hold_back_a_live_one(cluster):
@@ -255,11 +243,11 @@ def test_no_ssh_outlives_us(cluster, ending):
     hosts = cluster.hosts(a=LIVE, b=HUNG if ending == "SIGTERM" else "exec sleep 300")
     process = cluster.start(*hosts, "--demo", "--json", "--watch=0.2", "--ssh-timeout", "1h")
     read_until(process, "a", "up")
-    assert sum(map(running, cluster.pids())) >= 2
+    eventually(lambda: len(cluster.running()) == (3 if ending == "SIGTERM" else 2))
     if ending == "closed pipe":
         process.stdout.close()
         process.stdout = None
     else:
         process.send_signal(getattr(signal, ending))
     process.wait(30)
-    eventually(lambda: not any(map(running, cluster.pids())))
+    eventually(lambda: cluster.running() == [])

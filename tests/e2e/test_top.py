@@ -9,8 +9,8 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from driving import GPUWHY
-from terminal import Terminal, eventually, process_state
+from driving import GPUWHY, children_of, eventually
+from terminal import Terminal, process_state
 
 SCREENS = Path(__file__).parent / "screens"
 BUSY_CARD = '[[gpu]]\nload = "matmul"\n'
@@ -249,8 +249,8 @@ def test_a_closed_terminal_ends_it_even_without_a_hangup_signal(node):
     seen = b""
     while b"compute-bound" not in seen:
         seen += os.read(controller, 65536)
-    children = Path(f"/proc/{top.pid}/task/{top.pid}/children")
-    drivers = children.read_text().split() if children.exists() else []
+    drivers = children_of(top.pid)
+    assert drivers
     os.close(controller)
     assert top.wait(30) == 0
     eventually(lambda: not any(map(process_state, drivers)))

@@ -9,7 +9,7 @@ import sqlite3
 from decimal import Decimal
 
 import pytest
-from driving import CORPUS, strict_json
+from driving import CORPUS, needs_corpus, strict_json
 
 TRACES = CORPUS / "traces"
 EXPECTED = json.loads((TRACES / "expected.json").read_text()) if TRACES.exists() else {}
@@ -22,7 +22,6 @@ FIGURES = [
     "kernel_count",
     "memory_op_count",
 ]
-needs_corpus = pytest.mark.skipif(not EXPECTED, reason="the corpus of real traces is absent")
 
 
 def figures(summary):
@@ -110,8 +109,9 @@ def test_a_range_around_backward_has_the_work_of_the_autograd_thread(node):
     gpu_ns = {one["name"]: one["gpu_ns"] for one in summary["ranges"]}
     assert gpu_ns["## backward ##"] > gpu_ns["## forward ##"] / 2
     # A step's own figure counts the launches of every thread.
-    for step in summary["devices"][0]["steps"]:
-        assert gpu_ns[step["name"]] == step["launched_ns"]
+    first, second = summary["devices"][0]["steps"]
+    for step in first, second:
+        assert gpu_ns[step["name"]] == step["launched_ns"] > 0
 
 
 @needs_corpus

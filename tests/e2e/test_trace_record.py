@@ -11,7 +11,7 @@ import subprocess
 import time
 
 import pytest
-from driving import BUILD, GPUWHY, strict_json
+from driving import BUILD, GPUWHY, eventually, strict_json
 
 JOB = str(BUILD / "sim/gpuwhy-sim-job")
 CUPTI = BUILD / "sim/libcupti.so.13"
@@ -59,13 +59,6 @@ class Tracing:
         eventually(
             lambda: self.file.exists() and self.file.stat().st_size and name in self.names("kernel", "mark")
         )
-
-
-def eventually(holds):
-    deadline = time.monotonic() + 60
-    while not holds():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def finish(process, status=0):

@@ -4,13 +4,12 @@ import json
 import os
 import signal
 import subprocess
-import time
 import urllib.error
 import urllib.parse
 import urllib.request
 
 import pytest
-from driving import CORPUS, strict_json
+from driving import CORPUS, eventually, needs_corpus, strict_json
 
 
 def trace_text(name="gemm", count=2):
@@ -144,9 +143,7 @@ def test_the_browser_gets_an_address_that_works_once_and_has_no_token(node, tmp_
     browser.chmod(0o755)
     node.environment["BROWSER"] = f"{tmp_path}/missing:{browser} --new-tab %s"
     viewer = Viewer(node, small)
-    deadline = time.monotonic() + 60
-    while not (tmp_path / "opened").exists() and time.monotonic() < deadline:
-        time.sleep(0.02)
+    eventually((tmp_path / "opened").exists)
     option, address = (tmp_path / "opened").read_text().split()
     assert option == "--new-tab"
     assert viewer.token not in address
@@ -195,7 +192,7 @@ def test_bad_calls_and_files_serve_nothing(node, tmp_path, small):
     assert "byte" in node.run("trace", "view", small, status=1).stderr
 
 
-@pytest.mark.skipif(not CORPUS.is_dir(), reason="needs the corpus")
+@needs_corpus
 @pytest.mark.parametrize(
     "name",
     ["kineto/tl_sglang_decode.json.gz", "nsys/nsysai_mock.sqlite", "kineto/hta_amd_mi250_rocm62.json.gz"],

@@ -2,9 +2,9 @@
 
 import csv
 import io
-import os
 import shutil
 import sqlite3
+import subprocess
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -145,10 +145,8 @@ def test_a_job_names_its_project_and_its_text_stays_text(node):
         "while True: print('rate 50', flush=True); time.sleep(0.1)"
     )
     options = ["--project", project, "--progress", r"rate (\d+)", "--progress-unit", "tokens"]
-    with open(os.devnull, "w") as nowhere:
-        node.spawn(
-            [GPUWHY, "run", *options, "--", sys.executable, "-c", job], env=node.environment, stdout=nowhere
-        )
+    command = [GPUWHY, "run", *options, "--", sys.executable, "-c", job]
+    node.spawn(command, env=node.environment, stdout=subprocess.DEVNULL)
 
     def working():
         rows = agent.json("/api/v1/usage?by=workload")["rows"]
@@ -164,7 +162,7 @@ def test_a_job_names_its_project_and_its_text_stays_text(node):
     assert "<script" not in page.read_text() and "&#60;script" in page.read_text()
     cells = next(csv.DictReader(io.StringIO(node.run("usage", *only, "--csv").stdout)))
     assert cells["project"] == "'" + workload["project"]
-    assert agent.scrape().value(HELD, project=workload["project"]) > 0
+    agent.scrape_until(lambda scrape: scrape.value(HELD, project=workload["project"]))
 
 
 @pytest.mark.parametrize("sentinel", [9223372036854775792, 140737488355328, 2147483632])
@@ -179,7 +177,9 @@ def test_sentinels_never_enter_the_ledger(node, sentinel):
     report = report_after(agent, 1)
     (row,) = report["rows"]
     assert (row["effective_gpu_seconds"], row["effective_measured_gpu_seconds"]) == (None, 0)
-    assert (row["busy_gpu_seconds"] or 0) <= row["allocated_gpu_seconds"]
+    # Utilization has 32 bits. Where those are no plain 0, the counters' engine activity stands in.
+    busy = row["busy_gpu_seconds"] / row["busy_measured_gpu_seconds"]
+    assert busy == pytest.approx(0.98 if sentinel % 2**32 else 0, abs=0.01)
     assert 300 < joules_in(report) / report["card_gpu_seconds"] < 1400
     assert agent.scrape().value("gpuwhy_usage_effective_gpu_seconds_total") is None
 

@@ -1,5 +1,7 @@
 """`gpuwhy zabbix`. tests/integration has it behind Zabbix's own agent."""
 
+import re
+
 import pytest
 from driving import MIB, ROOT, strict_json
 
@@ -56,8 +58,10 @@ def test_values_are_in_the_units_that_the_templates_expect(node):
 def test_a_key_reads_only_its_card_and_metric(node):
     node.play(CARDS)
     answer(node, "nvidia.smi[0,temperature.gpu]")
-    assert [call for call in node.calls() if "Temperature" in call and " 1 " in call] == []
-    assert [call for call in node.calls() if "Gpm" in call or "Processes" in call or "Power" in call] == []
+    calls = [call.split() for call in node.calls()]
+    assert {card for _, card, _ in calls} == {"-", "0"}
+    readings = [name for name, *_ in calls if re.search("Temperature|Gpm|Processes|Power|Memory|Clock", name)]
+    assert readings == ["nvmlDeviceGetTemperature"]
 
 
 def test_the_whole_node_has_verdicts_and_no_command_lines(node):
@@ -65,6 +69,7 @@ def test_the_whole_node_has_verdicts_and_no_command_lines(node):
     text = answer(node, "gpuwhy.get")
     first, second = strict_json(text)["gpus"]
     assert (first["processes"], second["verdict"]) == (1, "compute_bound")
+    assert first["fan_ratio"] == 0.55
     assert "fan_ratio" not in second and "SECRET" not in text
 
 
