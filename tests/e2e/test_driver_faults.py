@@ -52,6 +52,11 @@ def test_unified_memory_counts_gpu_processes_and_not_the_host(node):
     assert card["metrics"]["memory_free_bytes"] == 27 * GIB
 
 
+def test_dcgm_is_not_advised_for_a_gb10(node):
+    node.play(gpu("gb10") + gpu("a100"))
+    assert ["DCGM" in (card["counters_detail"] or "") for card in node.cards()] == [False, True]
+
+
 @pytest.mark.parametrize("code", ["not_supported", "unknown", "no_permission"])
 def test_a_discrete_card_never_borrows_the_hosts_memory(node, code):
     node.play(gpu("rtx4090") + fault("error", "nvmlDeviceGetMemoryInfo", f'code = "{code}"'))
@@ -189,7 +194,7 @@ def test_a_process_that_is_gone_or_unreadable_has_null_fields(node):
 @pytest.mark.threaded
 def test_a_real_process_is_described(node):
     child = node.spawn_on_card(
-        [sys.executable, "-c", "print(flush=True)\nwhile True: pass", "a b"], stdout=-1
+        [sys.executable, "-c", "print(flush=True)\nwhile True: pass", "a b"], stdout=subprocess.PIPE
     )
     child.stdout.readline()
     node.play(gpu() + process(child.pid, "sm = 0.4\nmem = 0.2\nenc = 0.1\ndec = 0.05"))

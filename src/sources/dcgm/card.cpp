@@ -13,9 +13,11 @@ using enum GpuMetric;
 // DCGM's window ends before the driver's, so it may rightly still read 0 for a job that has just begun.
 constexpr int kLaggingSamples = 2;
 
+// DCGM's own profiling covers Volta to Ada. For later cards it passes on the driver's counters, which a GB10
+// lacks.
 bool is_beyond_dcgm(const Gpu& gpu) {
-  return gpu.name.find("GeForce") != std::string::npos || gpu.architecture == "Kepler" ||
-         gpu.architecture == "Maxwell" || gpu.architecture == "Pascal";
+  return gpu.name.find("GeForce") != std::string::npos || gpu.name.ends_with("GB10") ||
+         gpu.architecture == "Kepler" || gpu.architecture == "Maxwell" || gpu.architecture == "Pascal";
 }
 
 Target target_of(const Gpu& gpu) {
