@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from driving import GPUWHY
-from test_promises import keep
+from promising import keep
 
 KEPT = (Path(__file__).parent / "promises" / "config-1.toml").read_text()
 

@@ -1,17 +1,13 @@
-"""What programs may rely on: each line of promises/ holds in every later release.
-
-GPUWHY_PROMISE=1 adds what is new to those files. Nothing takes a line out.
-"""
+"""What programs may rely on, held against the lists in promises/."""
 
 import ast
 import json
-import os
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
 from driving import BUILD, ROOT
+from promising import keep, promised
 from serving import serve, until
 
 REPORTS = {
@@ -42,26 +38,18 @@ REPORTS = {
     "metrics": ["metrics"],
     "manual": ["manual"],
 }
-
-
-def promised(name):
-    path = Path(__file__).parent / "promises" / f"{name}.txt"
-    return path, set(path.read_text().splitlines() if path.exists() else [])
-
-
-def keep(name, offered, complete=True):
-    """With `complete`, what is offered must be promised too, so that nothing new is forgotten."""
-    path, lines = promised(name)
-    if os.environ.get("GPUWHY_PROMISE"):
-        lines |= offered
-        path.write_text("".join(f"{line}\n" for line in sorted(lines)))
-    assert lines and sorted(lines - offered) == [], "these were promised"
-    assert not complete or sorted(offered - lines) == [], "run this with GPUWHY_PROMISE=1 to promise them"
+# Calls that give the keys which those above leave out, or have only in an empty list.
+FURTHER_CALLS = {
+    "diff": [["diff", "--demo=compute_bound,t4"], ["diff", "--demo=t4,compute_bound"]],
+    "explain": [["explain", "--demo=mig"]],
+    "usage": [["usage", "--demo", "--by", "project"], ["usage", "--demo", "--job", "docker:vllm"]],
+    "power-tune": [["power", "tune", "--demo", "--dry-run"]],
+}
 
 
 def shape(value, path=""):
-    """Metrics have a list of their own, and which of them are read depends on the card."""
-    if isinstance(value, dict) and not path.endswith((".metrics", ".absent")):
+    """Which metrics are read depends on the card, and which verdicts the demo's ledger has on the date."""
+    if isinstance(value, dict) and not path.endswith((".metrics", ".absent", ".verdict_gpu_seconds")):
         return set().union(*(shape(member, f"{path}.{key}") for key, member in value.items()))
     if isinstance(value, list):
         return {f"{path} list"}.union(*(shape(item, f"{path}[]") for item in value))
@@ -90,16 +78,14 @@ def test_metrics(node):
 
 @pytest.mark.parametrize("name", REPORTS)
 def test_json(node, name):
-    done = subprocess.run(
-        [BUILD / "gpuwhy", *REPORTS[name], "--json"],
-        env=node.environment,
-        capture_output=True,
-        cwd=node.folder,
-    )
-    assert done.returncode in (0, 3), done.stderr
-    # `run` leaves stdout to its command.
-    objects = done.stderr.splitlines()[-1:] if name == "run" else done.stdout.splitlines()
-    lines = set().union(*(shape(json.loads(line)) for line in objects))
+    lines = set()
+    for words in REPORTS[name], *FURTHER_CALLS.get(name, []):
+        command = [BUILD / "gpuwhy", *words, "--json"]
+        done = subprocess.run(command, env=node.environment, capture_output=True, cwd=node.folder)
+        assert done.returncode in (0, 3), done.stderr
+        # `run` leaves stdout to its command.
+        objects = done.stderr.splitlines()[-1:] if name == "run" else done.stdout.splitlines()
+        lines = lines.union(*(shape(json.loads(line)) for line in objects))
     # What is unknown is null, whatever its type.
     nulls = {line for line in lines if " " not in line} - {line.split()[0] for line in lines if " " in line}
     lines |= {line for line in promised(f"json-{name}")[1] if line.split()[0] in nulls}
