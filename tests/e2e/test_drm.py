@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import signal
 
 import pytest
 from driving import CORPUS, GIB, MIB, finding_kinds, strict_json
@@ -172,9 +173,10 @@ def test_nvidias_library_is_not_started_for_a_suspended_card(node, machine):
     assert (card["state"], card["vendor"], card["pci_bus_id"]) == ("suspended", "nvidia", address)
     assert not node.log.exists()
     write(device, {"power/runtime_status": "active"})
-    assert reach(frames, "ok")["verdict"]["basis"] == "counters"
+    awake = reach(frames, "ok")
+    assert awake["verdict"]["basis"] == "counters"
     write(device, {"power/runtime_status": "suspended"})
-    assert reach(frames, "suspended")["uuid"]
+    assert reach(frames, "suspended")["uuid"] == awake["uuid"]
     calls = node.calls()
     for _ in range(3):
         next(frames)
@@ -246,7 +248,7 @@ def test_kill_ends_a_process_that_holds_a_render_node(node, machine):
         job = node.spawn([shutil.which("sleep"), "60"], pass_fds=[held.fileno()])
     write(machine.sys / "class/kfd/kfd", {f"proc/{job.pid}/vram_1": GIB})
     node.run("kill", job.pid, "--yes")
-    assert job.wait(30) == -15
+    assert job.wait(30) == -signal.SIGTERM
 
 
 def test_doctor_needs_no_nvidia_driver_for_other_cards(node, machine):

@@ -1,3 +1,5 @@
+"""`explain`: live, on the demos, on logs and on real recordings."""
+
 import gzip
 import os
 import signal
@@ -270,7 +272,7 @@ def test_verdicts_of_real_recordings(node, pattern, index, kinds, also):
 
 def test_not_even_force_lets_a_report_replace_its_input(node):
     (log := node.folder / "log.csv").write_bytes(small_log())
-    node.run("explain", log, "--html", node.folder / "." / "log.csv", "--force", status=2)
+    node.run("explain", log, "--html", f"{node.folder}/./log.csv", "--force", status=2)
     node.run("run", "-o", node.folder / "new", "--report", node.folder / "new", "--", "true", status=2)
     assert log.read_bytes() == small_log()
 

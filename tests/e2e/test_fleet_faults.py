@@ -11,7 +11,7 @@ import threading
 from urllib.parse import parse_qs
 
 import pytest
-from serving import PATIENCE_SECONDS, Agent, until
+from serving import Agent, until
 
 COMMANDS = [(), ("usage",), ("explain",)]
 
@@ -89,7 +89,10 @@ def test_credentials_reach_the_store_and_no_message(node, store):
         (store.url, "--config", node.folder / "f.toml"),
         (store.url.replace("//", "//ann:hunter2@"),),
     ):
-        assert "hunter2" not in node.run("--fleet", *options).stdout
+        for answer, status in (one_node, 0), (lambda _: (401, ""), 1), (lambda _: (200, success()), 1):
+            store.answer = answer
+            done = node.run("--fleet", *options, status=status)
+            assert "hunter2" not in done.stdout + done.stderr
         assert store.asked[-1][1]["Authorization"] == "Basic " + base64.b64encode(b"ann:hunter2").decode()
 
 
@@ -172,7 +175,6 @@ def test_watching_goes_on_when_the_store_fails(node, store):
 def test_a_store_that_is_slow_or_down(node):
     (node.folder / "f.toml").write_text('[fleet]\ntimeout = "200ms"')
     with socket.socket() as silent:
-        silent.settimeout(PATIENCE_SECONDS)
         silent.bind(("127.0.0.1", 0))
         url = f"127.0.0.1:{silent.getsockname()[1]}"
         assert "cannot be asked" in node.run("--fleet", url, status=1).stderr

@@ -8,10 +8,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from driving import QUIET_HOST
+from driving import BUILD, CORPUS, QUIET_HOST, ROOT
 
-ROOT = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ.get("GPUWHY_BUILD", ROOT / "build")).resolve()
 STAND_INS = Path(__file__).with_name("stand_ins")
 FREE = '[[gpu]]\nmodel = "h100"\n'
 REPORTING = FREE + '[[gpu.process]]\npid_file = "library.pid"\nmemory_mib = 6000\n'
@@ -30,7 +28,7 @@ def packed(tmp_path_factory):
 
 
 @pytest.fixture
-def check(packed, tmp_path):
+def check(packed, node, tmp_path):
     smi = tmp_path / "nvidia-smi"
     smi.write_text(f'#!/bin/sh\nexec "{sys.executable}" -S "{STAND_INS}/nvidia_smi.py" "$@"\n')
     smi.chmod(0o755)
@@ -45,6 +43,7 @@ def check(packed, tmp_path):
             "OUT": str(tmp_path / "out"),
             "LD_LIBRARY_PATH": str(packed / "bin/sim"),
             "GPUWHY_SIM_SCENARIO": scenario,
+            **{name: node.environment[name] for name in ("GPUWHY_SOCKET", "GPUWHY_VENDORS")},
             "STAND_IN_SIM": str(BUILD / "sim"),
             "STAND_IN_LOG": str(tmp_path / "smi.log"),
             **variables,
@@ -200,7 +199,7 @@ def test_without_a_working_driver_it_gives_gpuwhys_reason(check):
 
 
 def test_real_nvidia_smi_output_yields_every_metric_of_the_table(monkeypatch):
-    paths = sorted((ROOT.parent / "shared/corpus/nvidia-smi-xml").glob("*.xml"))
+    paths = sorted((CORPUS / "nvidia-smi-xml").glob("*.xml"))
     if not paths:
         pytest.skip("the recordings in ../shared/corpus are missing")
     monkeypatch.syspath_prepend(ROOT / "hardware-check")

@@ -11,16 +11,15 @@ def conditions(agent):
 
 
 def test_an_xid_that_comes_twice_counts_twice_and_health_recovers(node):
-    """Row 22."""
     node.play("[[gpu]]\n[[gpu.xid]]\ncode = 31\nat_seconds = 3\n[[gpu.xid]]\ncode = 31\nat_seconds = 20\n")
     agent = serve(node, "--speed", "50", interval="1s", config='[health]\napplication_hold = "5s"')
     scrape = agent.scrape_until(lambda s: s.value("gpuwhy_xid_errors_total", gpu="0", xid="31") == 2)
     assert scrape.value("gpuwhy_gpu_healthy") == 1
-    started = agent.json("/api/v1/health")["xids"][0]
-    assert (started["class"], started["action"]) == ("application", "debug_job")
+    tally = agent.json("/api/v1/health")["xids"][0]
+    assert (tally["class"], tally["action"]) == ("application", "debug_job")
     until(lambda: conditions(agent) == [])
     first, second = agent.events("xid")
-    assert first["time"] < second["time"] == started["last_seen"]
+    assert first["time"] < second["time"] == tally["last_seen"]
     assert scrape.value("gpuwhy_xid_last_seen_timestamp_seconds", xid="31") > 1.7e9
     assert agent.health()["status"] == "ok"
     assert node.violations() == []
@@ -28,7 +27,6 @@ def test_an_xid_that_comes_twice_counts_twice_and_health_recovers(node):
 
 @pytest.mark.threaded
 def test_faults_that_only_the_kernel_log_has_reach_their_card_and_outlive_a_restart(node):
-    """Row 23."""
     node.play(TWO_CARDS)
     log = node.folder / "kern.log"
     log.write_text("")

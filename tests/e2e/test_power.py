@@ -1,5 +1,9 @@
+"""`power`, and the profiles that the agent applies."""
+
 import csv
 import http.server
+import os
+import pwd
 import signal
 import statistics
 import subprocess
@@ -33,7 +37,8 @@ def test_set_is_read_back_logged_and_reset(node):
     assert [card["power_limit_watts"] for card in shown["gpus"]] == [490, 700, 300]
     change = shown["changes"][1]
     assert (change["gpu"], change["from_watts"], change["to_watts"]) == (2, 700, 300)
-    assert change["reason"] == "heat wave " and change["simulated"] and change["user"]
+    assert change["reason"] == "heat wave " and change["simulated"]
+    assert change["user"] == ("ada as root" if os.getuid() == 0 else pwd.getpwuid(os.getuid()).pw_name)
     assert change["time"].startswith(time.strftime("%Y-", time.gmtime()))
     assert node.cards()[2]["verdict"]["kind"] == "throttled"
     assert "card 0  490 W → 700 W" in node.run("power", "reset").stdout

@@ -9,12 +9,11 @@ import signal
 import subprocess
 import sys
 import threading
-from pathlib import Path
 
 import pytest
+from driving import GPUWHY
+from sysfs import write
 
-ROOT = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ.get("GPUWHY_BUILD", ROOT / "build")).resolve()
 CONTAINER = "ab" * 32
 CHILD = """
 import os, signal, sys
@@ -29,75 +28,32 @@ sys.stdin.read()
 """
 
 
-class Node:
-    """A simulated driver that lists real processes."""
-
-    def __init__(self, folder):
-        self.folder = folder
-        self.children = []
-        self.env = {
-            **os.environ,
-            "LD_LIBRARY_PATH": str(BUILD / "sim"),
-            "GPUWHY_SIM_SCENARIO": str(folder / "node.toml"),
-            "GPUWHY_SOCKET": str(folder / "agent.sock"),
-        }
-        self.write("dev/nvidia0", "")
-
-    def write(self, name, text):
-        path = self.folder / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text)
-
-    def play(self, *cards):
-        self.write("node.toml", "".join(cards))
-
-    def spawn(self, *traits, device=None):
-        command = [sys.executable, "-c", CHILD, device or self.folder / "dev/nvidia0", *traits]
-        child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        assert child.stdout.readline() == b"\n"
-        threading.Thread(target=child.wait, daemon=True).start()
-        self.children.append(child)
-        return child
-
-    def on_card(self, *traits, **options):
-        child = self.spawn(*traits, **options)
-        self.play(card("holding", real(child.pid), real(self.spawn().pid, memory_mib=1024)))
-        return child
-
-    def command(self, *words):
-        return [BUILD / "gpuwhy", *map(str, words)]
-
-    def run(self, *words):
-        return subprocess.run(
-            self.command(*words),
-            env=self.env,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            timeout=60,
-        )
-
-    def json(self, *words):
-        done = self.run(*words, "--json")
-        assert done.returncode == 0, done.stderr
-        return json.loads(done.stdout)
-
-    def stale(self, *words):
-        result = self.json("ps", "--stale", f"--demo={self.folder}/node.toml", *words)
-        return tuple(sorted({p["pid"] for p in result[key]}) for key in ("processes", "unknown"))
-
-    def free(self, *words):
-        return [gpu["index"] for gpu in self.json("free", *words)["gpus"]]
+def spawn(node, *traits, device=None):
+    """A real process that holds a stand-in device file open, and ends when its input does."""
+    if device is None:
+        device = node.folder / "dev/nvidia0"
+        device.parent.mkdir(exist_ok=True)
+        device.touch()
+    child = node.spawn(
+        [sys.executable, "-c", CHILD, device, *traits], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    )
+    assert child.stdout.readline() == b"\n"
+    threading.Thread(target=child.wait, daemon=True).start()
+    return child
 
 
-@pytest.fixture
-def node(tmp_path):
-    made = Node(tmp_path)
-    yield made
-    for child in made.children:
-        child.stdin.close()
-        child.wait(10)
-        child.stdout.close()
+def play(node, *cards):
+    return node.play("".join(cards), host="")
+
+
+def on_card(node, *traits, **options):
+    child = spawn(node, *traits, **options)
+    play(node, card("holding", real(child.pid), real(spawn(node).pid, memory_mib=1024)))
+    return child
+
+
+def free(node, *words):
+    return [gpu["index"] for gpu in node.cards("free", *words)]
 
 
 def table(title, **keys):
@@ -123,27 +79,26 @@ def fault(**keys):
 NO_SHARES = fault(call="nvmlDeviceGetProcessUtilization", effect="error", code="not_supported")
 
 
-def refused(done, child, reason):
-    assert done.returncode == 1
-    assert reason in done.stderr
+def refused(node, child, reason, *options):
+    assert reason in node.run("kill", child.pid, *options, status=1).stderr
     with pytest.raises(subprocess.TimeoutExpired):
         child.wait(0.1)
 
 
 def fake_process(node, pid, cgroup):
-    node.env["GPUWHY_PROCFS"] = str(node.folder / "proc")
-    node.write("proc/uptime", "1000 0\n")
-    node.write(f"proc/{pid}/stat", f"{pid} (python) S 1" + " 1" * 40 + "\n")
-    node.write(f"proc/{pid}/status", f"Uid:\t{os.getuid()}\n")
-    node.write(f"proc/{pid}/cmdline", "python\0train.py\0")
-    node.write(f"proc/{pid}/cgroup", f"0::{cgroup}\n")
+    proc = node.folder / "proc"
+    node.environment["GPUWHY_PROCFS"] = str(proc)
+    write(proc, {"uptime": "1000 0"})
+    stat = f"{pid} (python) S 1" + " 1" * 40
+    write(proc / str(pid), {"stat": stat, "status": f"Uid:\t{os.getuid()}", "cgroup": f"0::{cgroup}"})
+    (proc / str(pid) / "cmdline").write_text("python\0train.py\0")
 
 
 def test_an_owner_reaches_every_surface(node):
     fake_process(node, 4242, f"/system.slice/docker-{CONTAINER}.scope")
-    node.write(f"root/var/lib/docker/containers/{CONTAINER}/config.v2.json", '{"Name": "/vllm"}')
-    node.env["GPUWHY_ROOTFS"] = str(node.folder / "root")
-    node.play(card("decode", table("gpu.process", pid=4242), table("gpu.process", pid=4243)))
+    write(node.folder / "root/var/lib/docker/containers" / CONTAINER, {"config.v2.json": '{"Name": "/vllm"}'})
+    node.environment["GPUWHY_ROOTFS"] = str(node.folder / "root")
+    play(node, card("decode", table("gpu.process", pid=4242), table("gpu.process", pid=4243)))
     named, gone = node.json()["gpus"][0]["processes"]
     assert {key: value for key, value in named["owner"].items() if value} == {
         "label": "docker:vllm",
@@ -154,14 +109,14 @@ def test_an_owner_reaches_every_surface(node):
     assert [key for key, value in gone["owner"].items() if value] == ["why_unknown"]
 
     recording, page = node.folder / "a.gpuwhy", node.folder / "a.html"
-    assert node.run("record", "-o", recording, "--duration", "300ms", "--interval", "100ms").returncode == 0
+    node.run("record", "-o", recording, "--duration", "300ms", "--interval", "100ms")
     for words in ([], ["ps"], ["explain", recording, "--html", page], ["history", recording, "--processes"]):
         assert "docker:vllm" in node.run(*words).stdout, words
     assert "docker:vllm" in page.read_text()
 
 
 def test_ps_shows_a_real_process_in_full(node):
-    child = node.on_card("x" * 300)
+    child = on_card(node, "x" * 300)
     row = next(p for p in node.json("ps")["processes"] if p["pid"] == child.pid)
     assert (row["gpu"], row["uid"], row["memory_bytes"], row["orphan"]) == (0, os.getuid(), 2 << 30, False)
     assert row["age_seconds"] >= 0
@@ -173,11 +128,12 @@ def test_ps_shows_a_real_process_in_full(node):
 
 def test_ps_survives_hostile_names(node):
     hostile = b'\xf8"\n\x1b[2J'.hex()
-    node.play(
+    play(
+        node,
         card(
             "holding",
             table("gpu.process", pid=7, user_hex=hostile, command_hex=hostile, cgroup="/\x1b.service"),
-        )
+        ),
     )
     text = node.run("ps").stdout
     assert "\x1b" not in text
@@ -186,7 +142,7 @@ def test_ps_survives_hostile_names(node):
 
 
 def test_ps_says_which_cards_it_cannot_list(node):
-    node.play(card("holding", process(7)), card("idle", fault(effect="error", code="gpu_is_lost")))
+    play(node, card("holding", process(7)), card("idle", fault(effect="error", code="gpu_is_lost")))
     assert "card 1 is lost" in node.run("ps").stderr
     assert node.json("ps")["unlisted_gpus"] == [1]
 
@@ -229,13 +185,17 @@ FALLS_OFF = fault(effect="error", code="gpu_is_lost", from_seconds=10)
     ],
 )
 def test_what_is_stale(node, cards, stale, unknown):
-    node.play(*cards)
-    assert node.stale() == (stale, unknown)
-    assert node.stale("--gpu", "0") == (stale, unknown)
+    scenario = play(node, *cards)
+    for narrowing in [], ["--gpu", "0"]:
+        result = node.json("ps", "--stale", f"--demo={scenario}", *narrowing)
+        assert [sorted({p["pid"] for p in result[key]}) for key in ("processes", "unknown")] == [
+            stale,
+            unknown,
+        ]
 
 
 def test_stale_watches_a_real_process_and_doubts_a_short_window(node):
-    child = node.on_card()
+    child = on_card(node)
     done = node.run("ps", "--stale=1s")
     assert str(child.pid) in done.stdout
     assert "watching for 1" in done.stderr
@@ -243,31 +203,34 @@ def test_stale_watches_a_real_process_and_doubts_a_short_window(node):
 
 
 def test_kill_ends_a_process_and_measures_the_memory(node):
-    child = node.on_card("a-marker")
+    child = on_card(node, "a-marker")
     done = node.run("kill", child.pid, "--yes")
-    assert done.returncode == 0, done.stderr
     assert child.wait(5) == -signal.SIGTERM
     assert "a-marker" in done.stdout
     assert "card 0: 2.0 GiB freed, 1.0 GiB still in use" in done.stdout
 
 
 def test_kill_follows_an_ignored_term_with_kill(node):
-    child = node.on_card("stubborn")
+    child = on_card(node, "stubborn")
     done = node.run("kill", child.pid, "--yes", "--grace", "200ms")
     assert "ended after KILL" in done.stdout
     assert child.wait(5) == -signal.SIGKILL
 
 
 def test_kill_reports_memory_that_stays(node):
-    child = node.spawn()
-    node.play(card("holding", table("gpu.process", pid=child.pid)))
+    child = spawn(node)
+    play(node, card("holding", table("gpu.process", pid=child.pid)))
     assert "nothing freed" in node.run("kill", child.pid, "--yes").stdout
 
 
 def answer_kill(node, child, answer, meanwhile=lambda: None):
     keyboard, terminal = pty.openpty()
     with subprocess.Popen(
-        node.command("kill", child.pid), env=node.env, stdin=terminal, stdout=subprocess.PIPE, stderr=terminal
+        [GPUWHY, "kill", str(child.pid)],
+        env=node.environment,
+        stdin=terminal,
+        stdout=subprocess.PIPE,
+        stderr=terminal,
     ) as asking:
         try:
             seen = b""
@@ -283,8 +246,8 @@ def answer_kill(node, child, answer, meanwhile=lambda: None):
 
 
 def test_kill_asks(node):
-    child = node.on_card()
-    refused(node.run("kill", child.pid), child, "--yes")
+    child = on_card(node)
+    refused(node, child, "--yes")
     for answer in (b"n\n", b"\n", b"\x04"):
         assert answer_kill(node, child, answer) == 1
     assert child.returncode is None
@@ -293,46 +256,46 @@ def test_kill_asks(node):
 
 
 def test_kill_of_a_process_that_left_during_the_question(node):
-    child = node.on_card()
+    child = on_card(node)
     assert answer_kill(node, child, b"y\n", lambda: (child.stdin.close(), child.wait(5))) == 1
     assert child.returncode == 0
 
 
 def test_kill_spares_a_namesake_without_the_device(node):
-    child = node.on_card(device=os.devnull)
-    refused(node.run("kill", child.pid, "--yes", "--force"), child, "will not signal")
+    child = on_card(node, device=os.devnull)
+    refused(node, child, "will not signal", "--yes", "--force")
 
 
 def test_kill_spares_a_process_that_the_driver_does_not_list(node):
-    child = node.spawn()
-    node.play(card("idle"))
-    refused(node.run("kill", child.pid, "--yes", "--force"), child, "not on any GPU")
+    child = spawn(node)
+    play(node, card("idle"))
+    refused(node, child, "not on any GPU", "--yes", "--force")
 
 
 def test_kill_spares_the_namesake_of_a_simulated_process(node):
-    child = node.spawn()
-    node.play(card("holding", process(child.pid)))
-    refused(node.run("kill", child.pid, "--yes", "--force"), child, "not a process of this machine")
-    assert node.run("kill", child.pid, "--yes", "--demo").returncode == 2
+    child = spawn(node)
+    play(node, card("holding", process(child.pid)))
+    refused(node, child, "not a process of this machine", "--yes", "--force")
+    node.run("kill", child.pid, "--yes", "--demo", status=2)
 
 
 def test_kill_distrusts_another_proc(node):
-    child = node.on_card()
+    child = on_card(node)
     fake_process(node, child.pid, "/")
     (node.folder / f"proc/{child.pid}/fd").symlink_to(f"/proc/{child.pid}/fd")
-    refused(node.run("kill", child.pid, "--yes", "--force"), child, "PID namespace")
+    refused(node, child, "PID namespace", "--yes", "--force")
 
 
 @pytest.mark.skipif(os.getuid() != 0, reason="only root can start another user's process")
 def test_another_users_process_needs_force(node):
-    child = node.on_card("nobody")
+    child = on_card(node, "nobody")
     try:
         os.readlink(f"/proc/{child.pid}/fd/0")
     except PermissionError:
-        refused(node.run("kill", child.pid, "--yes", "--force"), child, "will not signal")
+        refused(node, child, "will not signal", "--yes", "--force")
         return
-    refused(node.run("kill", child.pid, "--yes"), child, "--force")
-    assert node.run("kill", child.pid, "--yes", "--force").returncode == 0
+    refused(node, child, "--force", "--yes")
+    node.run("kill", child.pid, "--yes", "--force")
     assert child.wait(5) == -signal.SIGTERM
 
 
@@ -350,20 +313,20 @@ def test_another_users_process_needs_force(node):
     ],
 )
 def test_wrong_calls(node, words):
-    node.play(card("idle"))
-    done = node.run(*words.split())
-    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+    play(node, card("idle"))
+    done = node.run(*words.split(), status=2)
+    assert (done.stdout, done.stderr.count("\n")) == ("", 1)
 
 
 def test_free_prints_uuids(node):
     desktop = process(8, command="Xorg", type="graphics", memory_mib=300)
-    node.play(card("desktop", desktop), card("holding", process(7)), card("idle", count=2))
+    play(node, card("desktop", desktop), card("holding", process(7)), card("idle", count=2))
     uuids = [gpu["uuid"] for gpu in node.json()["gpus"]]
     assert node.run("free").stdout == f"{uuids[2]},{uuids[3]},{uuids[0]}\n"
     assert node.run("free", "-n", "1", "--gpu", "1,3").stdout == f"{uuids[3]}\n"
     for form in ([], ["--json"]):
-        done = node.run("free", "-n", "4", *form)
-        assert (done.returncode, done.stdout) == (1, "")
+        done = node.run("free", "-n", "4", *form, status=1)
+        assert done.stdout == ""
         assert "3 cards free, 4 needed (1: in use)" in done.stderr
     assert re.fullmatch(r"GPU-[-0-9a-f]{36}\n", node.run("free", "--demo").stdout)
 
@@ -385,43 +348,42 @@ def test_free_prints_uuids(node):
     ids=lambda value: value.split()[-1] if len(value) < 20 else "card",
 )
 def test_cards_that_are_never_free(node, unfit, reason):
-    node.play(unfit)
-    done = node.run("free", "--fits", "10GiB")
-    assert (done.returncode, done.stdout) == (1, "")
+    play(node, unfit)
+    done = node.run("free", "--fits", "10GiB", status=1)
+    assert done.stdout == ""
     assert reason in done.stderr
 
 
 def test_fits_adds_shared_cards_least_loaded_first(node):
-    node.play(
+    play(
+        node,
         card("starved", process(7)),
         card("holding", process(8)),
         card("idle", values="compute_mode = 3"),
         card("idle", model="t4"),
     )
-    assert node.free() == [2, 3]
-    assert node.free("--fits", "20GiB") == [2, 1, 0]
+    assert free(node) == [2, 3]
+    assert free(node, "--fits", "20GiB") == [2, 1, 0]
 
 
 def test_a_mig_instance_comes_alone(node):
     instances = [table("gpu.instance", profile="2g.20gb", id=3 + slot, slot=slot) for slot in range(3)]
     split = card("idle", *instances, process(7, instance=3))
-    node.play(split)
+    play(node, split)
     assert node.run("free").stdout == node.json()["gpus"][0]["instances"][1]["uuid"] + "\n"
-    assert "alone" in node.run("free", "-n", "2").stderr
-    node.play(split, card("idle"))
-    assert node.free() == [1]
+    assert "alone" in node.run("free", "-n", "2", status=1).stderr
+    play(node, split, card("idle"))
+    assert free(node) == [1]
 
 
 def test_free_waits(node):
-    child = node.spawn()
-    node.play(card("matmul", real(child.pid)))
-    done = node.run("free", "--wait=200ms")
-    assert (done.returncode, done.stdout) == (1, "")
+    child = spawn(node)
+    play(node, card("matmul", real(child.pid)))
+    done = node.run("free", "--wait=200ms", status=1)
+    assert done.stdout == ""
     assert "gave up after 200 ms" in done.stderr
-    assert "cannot help" in node.run("free", "--wait", "-n", "2").stderr
-    with subprocess.Popen(
-        node.command("free", "--wait=30s"), env=node.env, stdout=subprocess.PIPE, stderr=subprocess.PIPE
-    ) as waiting:
-        assert b"waiting" in waiting.stderr.readline()
-        child.stdin.close()
-        assert waiting.communicate(timeout=40)[0].startswith(b"GPU-")
+    assert "cannot help" in node.run("free", "--wait", "-n", "2", status=1).stderr
+    waiting = node.start("free", "--wait=30s", stderr=subprocess.PIPE)
+    assert b"waiting" in waiting.stderr.readline()
+    child.stdin.close()
+    assert waiting.communicate(timeout=40)[0].startswith(b"GPU-")

@@ -15,6 +15,7 @@ from datetime import datetime
 
 import pytest
 from driving import MIB, strict_json
+from serving import until
 
 TWO_CARDS = """
 [[gpu]]
@@ -53,6 +54,10 @@ def start_recording(node, path, *arguments, **options):
     recorder = node.start("record", "-o", path, *arguments, stderr=subprocess.PIPE, **options)
     assert any(b"Ctrl-C stops" in line for line in recorder.stderr)
     return recorder
+
+
+def samples_taken(node):
+    return sum(call.startswith("nvmlDeviceGetUtilizationRates 0") for call in node.calls())
 
 
 @pytest.fixture
@@ -123,22 +128,23 @@ def test_below_100_ms_nothing_that_blocks_is_read(node, path):
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_stop_signal_keeps_every_frame(node, path, stop):
-    recorder = start_recording(node, path, "--demo=h100", "--gpu", "0", "--interval", "100ms")
-    time.sleep(0.3)
+    node.play(TWO_CARDS)
+    recorder = start_recording(node, path, "--gpu", "0", "--interval", "100ms")
+    until(lambda: samples_taken(node) >= 4)
     recorder.send_signal(stop)
     said = recorder.communicate(timeout=30)[1].decode()
     assert recorder.returncode == 0
-    assert f"recorded {len(rows(node, path))} frame" in said
+    kept = len(rows(node, path))
+    assert f"recorded {kept} frames" in said and kept >= samples_taken(node) - 1
 
 
 def test_kill_9_loses_less_than_5_s_and_readers_do_no_harm(node, path, tmp_path):
-    recorder = start_recording(node, path, "--demo", "--gpu", "0", "--interval", "100ms")
-    deadline = time.monotonic() + 60
-    while len(lines(node, path, "--metrics", "power_watts")) < 55:
-        assert time.monotonic() < deadline
-        time.sleep(0.2)
+    node.play(TWO_CARDS)
+    recorder = start_recording(node, path, "--gpu", "0", "--interval", "100ms")
+    until(lambda: len(lines(node, path, "--metrics", "power_watts")) >= 55)
     assert "another gpuwhy is writing" in node.run("record", "-o", path, "--demo", "--force", status=1).stderr
-    time.sleep(0.7)
+    with_some_unwritten = samples_taken(node) + 7
+    until(lambda: samples_taken(node) >= with_some_unwritten)
     killed = time.time()
     recorder.kill()
     assert recorder.wait() == -signal.SIGKILL
