@@ -6,11 +6,10 @@ import shutil
 import signal
 
 import pytest
-from driving import CORPUS, GIB, MIB, finding_kinds, strict_json
+from driving import CORPUS, GIB, MIB, finding_kinds, needs_corpus, strict_json
 from serving import serve
 from sysfs import Machine, fdinfo, write
 
-needs_corpus = pytest.mark.skipif(not CORPUS.exists(), reason="no ../shared/corpus")
 TRAINING = '[[gpu]]\nload = "matmul"\n'
 
 

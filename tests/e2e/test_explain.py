@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 import pytest
-from driving import BUILD, CORPUS, GIB, finding_kinds, strict_json
+from driving import BUILD, CORPUS, GIB, finding_kinds, needs_corpus, strict_json
 
 SLEEP = "import time\nprint(flush=True)\ntime.sleep(80)"
 SPIN = "print(flush=True)\nwhile True: pass"
@@ -215,11 +215,6 @@ def test_a_report_file_is_not_overwritten_without_force(node):
     assert path.read_text() == "mine"
     node.run("explain", "--demo", "--report", path, "--force")
     assert len(strict_json(path.read_bytes())["gpus"]) == 8
-
-
-needs_corpus = pytest.mark.skipif(
-    not CORPUS.is_dir(), reason="the recordings in ../shared/corpus are not here"
-)
 
 
 # The labels are model-labelled, from the workloads that the logs' authors describe.

@@ -7,8 +7,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from driving import GPUWHY, strict_json
-from terminal import eventually, process_state
+from driving import GPUWHY, eventually, strict_json
+from terminal import process_state
 
 CARD = """
 [[gpu]]

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from driving import BUILD, CORPUS, QUIET_HOST, ROOT
+from driving import BUILD, CORPUS, QUIET_HOST, ROOT, needs_corpus
 
 STAND_INS = Path(__file__).with_name("stand_ins")
 FREE = '[[gpu]]\nmodel = "h100"\n'
@@ -198,10 +198,9 @@ def test_without_a_working_driver_it_gives_gpuwhys_reason(check):
     assert "Traceback" not in result.stderr
 
 
+@needs_corpus
 def test_real_nvidia_smi_output_yields_every_metric_of_the_table(monkeypatch):
     paths = sorted((CORPUS / "nvidia-smi-xml").glob("*.xml"))
-    if not paths:
-        pytest.skip("the recordings in ../shared/corpus are missing")
     monkeypatch.syspath_prepend(ROOT / "hardware-check")
     import smi
 

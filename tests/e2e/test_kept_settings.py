@@ -8,15 +8,14 @@ from pathlib import Path
 import pytest
 from driving import GPUWHY
 from promising import keep
+from serving import certify
 
 KEPT = (Path(__file__).parent / "promises" / "config-1.toml").read_text()
 
 
 @pytest.fixture
 def check(node, hook):
-    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost"
-    command += " -keyout key.pem -out certificate.pem"
-    subprocess.run(command.split(), cwd=node.folder, capture_output=True, check=True)
+    certify(node.folder)
     (node.folder / "secret").write_text("https://slack.example/word\n")
     (node.folder / "counters.csv").write_text("DCGM_FI_DEV_GPU_TEMP, gauge, Heat.\n")
 

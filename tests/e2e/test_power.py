@@ -11,7 +11,7 @@ import threading
 import time
 
 import pytest
-from driving import CORPUS, ROOT
+from driving import CORPUS, ROOT, needs_corpus
 from limits import QUICK, Cards
 from serving import serve, until
 
@@ -165,7 +165,7 @@ def test_tune_finds_the_knee(node, slowdown, lowest, highest):
     assert tuned["simulated"] and tuned["proxy"] and tuned["steady"] and not tuned["applied"]
 
 
-@pytest.mark.skipif(not CORPUS.exists(), reason="needs the corpus")
+@needs_corpus
 def test_the_simulated_sweep_is_shaped_like_the_recorded_one(node):
     points = node.json("power", "tune", "--demo", "--limits", "600,450,300")["points"]
     for point in points:

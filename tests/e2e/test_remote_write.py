@@ -1,11 +1,9 @@
 """Remote write, to a receiver that fails on request. tests/integration has VictoriaMetrics."""
 
 import base64
-import ssl
-import subprocess
 
 import pytest
-from serving import serve, until
+from serving import certify, serve, until
 from write_receiver import STALE, Receiver, decode
 
 
@@ -99,14 +97,9 @@ def test_a_disk_that_refuses_is_reported_and_nothing_is_lost(node, receiver):
 
 
 def test_tls_is_verified_and_a_token_file_is_read_again(node, receiver):
-    key, certificate, token = (node.folder / name for name in ("key.pem", "certificate.pem", "token"))
-    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
-    outputs = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
-    subprocess.run([*request.split(), *outputs], check=True, capture_output=True)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(certificate, key)
+    token = node.folder / "token"
     token.write_text("first-secret\r\n", encoding="utf-8-sig")
-    with Receiver(tls) as secure:
+    with Receiver(certify(node.folder)) as secure:
         secure.url += "?key=url-secret"
         agent = start(node, secure, 'token_file = "token"', "--no-data")
         until(lambda: "certificate" in str(agent.health()))
