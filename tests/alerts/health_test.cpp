@@ -261,11 +261,17 @@ TEST(KernelLog, GivesOnlyValidAddressesForDamagedLines) {
   const std::string whole =
       "[Sun Feb 23 16:24:18 2025] NVRM: Xid (PCI:0000:3b:00): 31, pid=42, name=python, Ch 8";
   std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+  int reports = 0;
   for (int i = 0; i < 5000; ++i) {
     std::string line = whole.substr(0, 1 + random() % whole.size());
     line[random() % line.size()] = static_cast<char>(random());
-    for (const LoggedReport& report : parse_log(line)) EXPECT_EQ(pci_address(report.pci), report.pci) << line;
+    for (const LoggedReport& report : parse_log(line)) {
+      ++reports;
+      ASSERT_NE(report.pci, "") << line;
+      EXPECT_EQ(pci_address(report.pci), report.pci) << line;
+    }
   }
+  EXPECT_GT(reports, 500);
 }
 
 TEST(KernelLog, IsFollowedFromItsEndAcrossHalfLinesRotationAndARestart) {

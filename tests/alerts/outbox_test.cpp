@@ -4,6 +4,7 @@
 
 #include "base/clock.hpp"
 #include "base/format.hpp"
+#include "support/eventually.hpp"
 #include "support/temp_folder.hpp"
 
 namespace gpuwhy::alerts {
@@ -36,13 +37,16 @@ class Notices : public ::testing::Test {
     if (ended) alert.ended_ns = alert.since_ns;
     outbox->publish({alert});
   }
+  // Waits for that many.
   Delivered first(std::size_t count) {
-    for (int i = 0; i < 60'000; ++i) {
-      if (const std::scoped_lock lock(mutex); delivered.size() >= count)
-        return {delivered.begin(), delivered.begin() + static_cast<std::ptrdiff_t>(count)};
-      std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    }
-    return {};
+    Delivered so_far;
+    EXPECT_TRUE(eventually([&] {
+      const std::scoped_lock lock(mutex);
+      so_far = delivered;
+      return so_far.size() >= count;
+    }));
+    so_far.resize(count);
+    return so_far;
   }
 
   TempFolder folder;

@@ -6,6 +6,7 @@
 #include "alerts/listing.hpp"
 #include "base/calendar.hpp"
 #include "base/format.hpp"
+#include "base/text.hpp"
 #include "diagnosis/cards.hpp"
 #include "diagnosis/rolling.hpp"
 
@@ -199,12 +200,21 @@ TEST(Expressions, OfRandomWordsAreRefusedOrAreTruths) {
                          "1e999", "power_watts", "gpuwhy_x", "{", "}", "=",   "\"",  " and ",
                          " not ", ">",           "-",        "/", " ", "\xff"};
   std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+  int accepted = 0;
   for (int i = 0; i < 3000; ++i) {
-    std::string text;
-    for (auto count = random() % 9; count > 0; --count) text += words[random() % std::size(words)];
+    // Words drawn by chance alone next to never parse, so these take the place of a sound rule's.
+    std::vector<std::string> rule = {" not ", "avg(",        "power_watts", ",",        "10m",  ")",
+                                     ">",     "power_watts", " and ",       "verdict(", "idle", ")"};
+    for (auto edits = 1 + random() % 4; edits > 0; --edits) {
+      const std::size_t at = random() % rule.size();
+      rule[at] = random() % 3 == 0 ? "" : words[random() % std::size(words)];
+    }
+    const std::string text = join(rule, "");
     const Result<Expression> parsed = Expression::parse(text);
+    accepted += parsed ? 1 : 0;
     EXPECT_TRUE(parsed ? parsed->terms.back().is_truth : !parsed.error().message.empty()) << text;
   }
+  EXPECT_GT(accepted, 30);
 }
 
 TEST(Windows, AgreeWithTheReadingsThatTheyCover) {

@@ -35,6 +35,7 @@ TEST(Jobs, NumberedPodsAreOneGang) {
                                                   {"pod:a/llm-worker-0", "pod:a/llm-*"},
                                                   {"pod:a/index-0-x7k2p", "pod:a/index-*"},
                                                   {"pod:a/index-1-b4c9z", "pod:a/index-*"}};
+  ASSERT_EQ(names.size(), 10U);
   for (const auto& [own, listed] : names) EXPECT_EQ(listed, ganged.contains(own) ? ganged.at(own) : own);
 }
 

@@ -10,10 +10,8 @@
 #include <zlib.h>
 
 #include <array>
-#include <chrono>
 #include <csignal>
 #include <stdexcept>
-#include <thread>
 
 #include "base/files.hpp"
 #include "base/format.hpp"
@@ -165,15 +163,6 @@ inline std::unique_ptr<Server> started(ServerOptions options = {}, const std::ve
                   }});
   (*server)->start();
   return std::move(*server);
-}
-
-inline bool eventually(const std::function<bool()>& condition) {
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(60);
-  while (!condition()) {
-    if (std::chrono::steady_clock::now() > deadline) return false;
-    std::this_thread::sleep_for(std::chrono::milliseconds(2));
-  }
-  return true;
 }
 
 inline std::string gunzip(std::string packed) {

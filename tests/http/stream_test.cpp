@@ -1,6 +1,7 @@
 #include <atomic>
 
 #include "http/client.hpp"
+#include "support/eventually.hpp"
 
 namespace gpuwhy::http {
 namespace {

@@ -75,7 +75,10 @@ TEST(Slurm, TheQueueIsReadOnlyForAGpuThatNoKnownJobExplains) {
         if (down) return Error{"Unable to contact slurm controller"};
         if (line.ends_with("config")) return "SlurmdSpoolDir = " + spool.path();
         if (line.ends_with("node n")) return "NodeName=n GresUsed=gpu:1(IDX:" + used + ")";
-        if (line.ends_with("--nodelist=n")) return std::string(++queue_reads > 0 ? "1\n2\n" : "");
+        if (line.ends_with("--nodelist=n")) {
+          ++queue_reads;
+          return std::string("1\n2\n");
+        }
         const std::string id(1, line.back());
         if (id == ended) return Error{"slurm_load_jobs error: Invalid job id specified"};
         if (words[0] == "squeue") return id + (id == "1" ? "|1" : "|1_7") + "|1769860800|ann|(null)\n";
