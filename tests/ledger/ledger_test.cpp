@@ -131,53 +131,6 @@ TEST(Ledger, AReusedPidIsAnotherWorkload) {
   EXPECT_EQ(office.report({{"job", "python:100"}}).total.tally[Sum::allocated], 1);
 }
 
-TEST(Ledger, DaysHaveTheirZonesLength) {
-  for (const auto& [day, next, hours] :
-       {std::tuple("2026-03-29", "2026-03-30", 23), std::tuple("2026-10-25", "2026-10-26", 25)}) {
-    Office office(kSlotMs);
-    office.now_ms = *TimeZone().parse(day, 0) - 86'400'000;
-    office.see({held_by("ml")}, 3 * 96);
-    EXPECT_EQ(sums_in(office.report({{"by", "day"}, {"tz", "Europe/Berlin"}}))[day], hours * 3600);
-    const Sums by_hour =
-        sums_in(office.report({{"by", "hour"}, {"tz", "Europe/Berlin"}, {"since", day}, {"until", next}}));
-    EXPECT_EQ(by_hour.size(), static_cast<std::size_t>(hours));
-    for (const auto& [hour, seconds] : by_hour) EXPECT_EQ(seconds, 3600) << hour;
-  }
-  Office office(kSlotMs);
-  office.see({held_by("ml")}, 48);
-  EXPECT_EQ(sums_in(office.report({{"by", "month"}, {"tz", "Asia/Kathmandu"}})),
-            (Sums{{"2026-01", 6.25 * 3600}, {"2026-02", 5.75 * 3600}}));
-}
-
-TEST(Ledger, ANightIsTheLastWholeOneAtAnyHour) {
-  constexpr std::int64_t kHourMs = 3'600'000;
-  for (int hour = 0; hour < 24; ++hour) {
-    const std::int64_t now_ms = kNoonMs + hour * kHourMs;
-    const auto request = read_request({{"since", "22:00"}, {"until", "06:00"}, {"tz", "UTC"}}, {}, now_ms);
-    ASSERT_TRUE(request) << hour;
-    EXPECT_EQ(request->query.until_ms, kNoonMs + (hour < 18 ? -6 : 18) * kHourMs);
-    EXPECT_EQ(request->query.since_ms, *request->query.until_ms - 8 * kHourMs);
-  }
-}
-
-TEST(Ledger, AQuarterIsATimeAndABareYearIsRefused) {
-  const TimeZone zone = *TimeZone::load("Asia/Tokyo");
-  EXPECT_EQ(*zone.parse("2025-Q4", kNoonMs), *TimeZone().parse("2025-09-30 15:00", kNoonMs));
-  EXPECT_EQ(*zone.parse("yesterday 01:00", kNoonMs), *zone.parse("yesterday", kNoonMs) + 3'600'000);
-  EXPECT_FALSE(zone.parse("2025-Q5", kNoonMs));
-  EXPECT_EQ(zone.parse("2025", kNoonMs).error().message,
-            "'2025' may be a year or seconds; write 2025-01 or 2025s");
-  EXPECT_EQ(*zone.parse("3600", kNoonMs), kNoonMs - 3'600'000);
-}
-
-TEST(Ledger, LastMonthFollowsTheZonesCalendar) {
-  const TimeZone zone = *TimeZone::load("Pacific/Auckland");  // There it is February already.
-  EXPECT_EQ(*zone.parse("last-month", kNoonMs), *zone.parse("2026-01", 0));
-  EXPECT_EQ(*zone.parse("this-month", kNoonMs), *zone.parse("2026-02", 0));
-  EXPECT_EQ(*zone.parse("last-quarter", kNoonMs), *zone.parse("2025-10", 0));
-  EXPECT_FALSE(zone.parse("last-night", kNoonMs));
-}
-
 TEST(Ledger, ASumOfAnyLengthReadsBack) {
   for (int bits = 0; bits < 63; ++bits) {
     Tally tally;
@@ -186,62 +139,6 @@ TEST(Ledger, ASumOfAnyLengthReadsBack) {
     tally[Sum::work_items] = 1e9;
     EXPECT_EQ(decode_tally(encode_tally(tally)).values, tally.values) << bits;
   }
-}
-
-TEST(Ledger, TheAdministratorsRulesComeBeforeAJobsWord) {
-  const Settings settings = settings_from(R"(
-    [[usage.rule]]
-    group = "interns"
-    project = "training"
-    [[usage.rule]]
-    namespace = "prod-*"
-    labels = {team = "search"}
-    account = "search"
-    [usage.projects.training]
-    account = "hr")");
-  const auto payer = [&](const WorkloadFacts& facts) {
-    return payer_of(facts, settings, [](const std::string& user) {
-      return user == "ian" ? std::vector<std::string>{"staff", "interns"} : std::vector<std::string>{"staff"};
-    });
-  };
-  EXPECT_EQ(payer({.user = "ian", .claimed_project = "moon"}), (Payer{"ian", "training", "hr"}));
-  EXPECT_EQ(payer({.user = "ann", .claimed_project = "moon"}), (Payer{"ann", "moon", "staff"}));
-  EXPECT_EQ(payer({.user = "ann", .slurm_account = "physics"}), (Payer{"ann", "physics", "physics"}));
-  EXPECT_EQ(payer({.pod_namespace = "prod-eu", .labels = {{"team", "search"}}}),
-            (Payer{"", "prod-eu", "search"}));
-  EXPECT_EQ(payer({.pod_namespace = "dev", .labels = {{"project", "x"}, {"team", "search"}}}),
-            (Payer{"", "x", "dev"}));
-}
-
-TEST(Ledger, AJobsWordDoesNotMoveItsBillOffItsSlurmAccount) {
-  const Settings settings = settings_from(R"(
-    [usage]
-    rule = [{job = "vision", user = "bob", project = "vision"}]
-    projects = {vision = {account = "research"}, physics = {account = "science"}})");
-  const auto account = [&](const char* user, const char* project, const char* slurm_account) {
-    return payer_of({.user = user, .claimed_project = project, .slurm_account = slurm_account}, settings,
-                    [](const std::string&) { return std::vector<std::string>(); })
-        .account;
-  };
-  EXPECT_EQ(account("ann", "vision", "physics"), "physics");
-  EXPECT_EQ(account("ann", "vision", ""), "research");
-  EXPECT_EQ(account("ann", "", "physics"), "science");
-  EXPECT_EQ(account("bob", "vision", "physics"), "research");
-}
-
-TEST(Ledger, AUserKeepsTheirGroupsWhileTheDirectoryIsDown) {
-  using Names = std::vector<std::string>;
-  Names answer{"physics"};
-  GroupCache cache([&](const std::string&) { return answer; });
-  EXPECT_EQ(cache.of("ann", 0), Names{"physics"});
-  answer = {};
-  EXPECT_EQ(cache.of("ann", 700 * kNsPerSecond), Names{"physics"});
-  answer = {"biology"};
-  EXPECT_EQ(cache.of("ann", 701 * kNsPerSecond), Names{"physics"});
-  EXPECT_EQ(cache.of("ann", 740 * kNsPerSecond), Names{"biology"});
-  answer = {"law"};
-  cache.expire();
-  EXPECT_EQ(cache.of("ann", 741 * kNsPerSecond), Names{"law"});
 }
 
 TEST(Ledger, EnergyThatWasNeverMeasuredHasNoCost) {

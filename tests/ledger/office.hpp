@@ -3,6 +3,8 @@
 
 #include <gtest/gtest.h>
 
+#include <cmath>
+
 #include "base/units.hpp"
 #include "ledger/books/reader.hpp"
 #include "ledger/books/writer.hpp"
@@ -108,8 +110,8 @@ class Office {
 };
 
 // By each row's first key.
-inline std::map<std::string, double> sums_in(const UsageReport& report, Sum sum = Sum::allocated) {
-  std::map<std::string, double> sums;
+inline Sums sums_in(const UsageReport& report, Sum sum = Sum::allocated) {
+  Sums sums;
   for (const UsageRow& row : report.rows)
     sums[row.keys.front()] += std::round(row.figures.tally[sum] * 1000) / 1000;
   return sums;
