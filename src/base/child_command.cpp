@@ -73,6 +73,7 @@ Status run_child_command(ChildCommand command, const std::atomic<bool>& cancelle
   if (!status) {
     kill(-pid, SIGKILL);
     wait_status_of(pid, kNsPerSecond, false);
+    if (cancelled) return Error{strf("{} was stopped before it ended", program)};
     return Error{strf("{} did not end within {}", program, format_duration(to_seconds(command.patience_ns)))};
   }
   if (WIFSIGNALED(*status)) return Error{strf("{} was ended by signal {}", program, WTERMSIG(*status))};

@@ -26,6 +26,12 @@ bool is_stream(const std::string& path) {
          (!S_ISREG(status.st_mode) || path.starts_with("/dev/std") || path.starts_with("/dev/fd/"));
 }
 
+// Never wider than those of the file that is replaced.
+int permissions_for(const std::string& path) {
+  struct stat status{};
+  return stat(path.c_str(), &status) == 0 ? static_cast<int>(status.st_mode & 0666U) : 0666;
+}
+
 }  // namespace
 
 Status check_output_file(const std::string& path, bool force) {
@@ -65,8 +71,13 @@ Status OutputFile::open(const std::string& path, bool force) {
     if (std::error_code dangling; read_link(path)) {
       if (const auto target = std::filesystem::canonical(path, dangling); !dangling) path_ = target.string();
     }
-    draft_ = strf("{}.{}.part", path_, getpid());
-    file_ = Descriptor(::open(draft_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+    const int permissions = permissions_for(path_);
+    // A killed run leaves its draft, and in a container the next run has the same PID.
+    int number = getpid();
+    do {
+      draft_ = strf("{}.{}.part", path_, number++);
+      file_ = Descriptor(::open(draft_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, permissions));
+    } while (!file_ && errno == EEXIST);
     if (!file_) draft_.clear();
   }
   return file_ ? Status(Ok{}) : cannot_write(path, errno);

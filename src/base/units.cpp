@@ -48,18 +48,30 @@ Coarse coarse(double seconds) {
   return {s / 86400, s % 86400 / 3600, 2};
 }
 
+std::string format_length(double seconds) {
+  if (seconds > 0 && seconds < 0.9995) return strf("{:.0f} ms", seconds * 1000);
+  if (seconds < 59.5) return strf("{:.2g} s", seconds);
+  constexpr std::string_view kUnits[] = {"s", "min", "h", "d"};
+  const Coarse time = coarse(seconds);
+  const std::string major = strf("{} {}", time.major, kUnits[time.scale + 1]);
+  return time.minor == 0 ? major : strf("{} {} {}", major, time.minor, kUnits[time.scale]);
+}
+
 }  // namespace
 
 std::int64_t to_ns(double seconds) { return std::llround(seconds * 1e9); }
 
 Result<std::int64_t> parse_duration_ns(std::string_view text) {
   std::string_view rest = trim(text);
+  // Only a lone number may lack its unit: whoever types "1h30" does not mean 30 seconds.
+  const bool ends_bare =
+      !rest.empty() && !parse_double(rest) && rest.find_last_of("0123456789.") == rest.size() - 1;
   double seconds = 0;
   do {
     const auto part = take_quantity(
         rest,
         {{"", 1}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}, {"d", 86400}, {"w", 604800}});
-    if (!part)
+    if (!part || ends_bare)
       return wrong_call(strf("'{}' is not a duration; write it like 250ms, 10s, 5m, 2h or 30d", text));
     seconds += *part;
   } while (!rest.empty());
@@ -103,12 +115,7 @@ std::string format_percent(double ratio) {
 }
 
 std::string format_duration(double seconds) {
-  if (seconds > 0 && seconds < 0.9995) return strf("{:.0f} ms", seconds * 1000);
-  if (seconds < 59.5) return strf("{:.2g} s", seconds);
-  constexpr std::string_view kUnits[] = {"s", "min", "h", "d"};
-  const Coarse time = coarse(seconds);
-  const std::string major = strf("{} {}", time.major, kUnits[time.scale + 1]);
-  return time.minor == 0 ? major : strf("{} {} {}", major, time.minor, kUnits[time.scale]);
+  return (seconds < 0 ? "-" : "") + format_length(std::abs(seconds));
 }
 
 std::string format_age(double seconds) {

@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include <algorithm>
+#include <atomic>
 #include <csignal>
 #include <vector>
 
@@ -12,12 +13,12 @@
 namespace gpuwhy {
 namespace {
 
-volatile std::sig_atomic_t stop_flag = 0;
+std::atomic<bool> stop_flag = false;  // Signal handlers and several threads share it.
 
 }  // namespace
 
-void request_stop() { stop_flag = 1; }
-bool stop_requested() { return stop_flag != 0; }
+void request_stop() { stop_flag = true; }
+bool stop_requested() { return stop_flag; }
 
 void catch_stop_signals() {
   for (const int number : {SIGINT, SIGTERM, SIGHUP}) {

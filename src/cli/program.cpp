@@ -1,6 +1,7 @@
 #include "cli/program.hpp"
 
 #include <algorithm>
+#include <csignal>
 #include <exception>
 
 #include "base/files.hpp"
@@ -209,6 +210,11 @@ Result<int> dispatch(int argc, char** argv, std::span<const CommandFactory> comm
     const Command command = make();
     if (command.name != entry.name) continue;
     if (asks_for_help(command, words)) return print_and_succeed(help_for(entry, command));
+#ifdef SIGCHLD
+    // Left ignored by our parent, it would make every failed squeue or alert command look like a success.
+    // A command that runs the user's program sees to this itself.
+    if (!command.operands.command_line) std::signal(SIGCHLD, SIG_DFL);
+#endif
     if (command.own_syntax) return command.run({.operands = std::move(words)});
     const auto arguments = parse_arguments(command, std::move(words));
     if (arguments && !has_all_commands && arguments->has(command.full_option)) {

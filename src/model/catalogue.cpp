@@ -33,6 +33,7 @@ std::string_view name_of(Unit unit) {
 }
 
 std::string format_value(Unit unit, double value) {
+  constexpr double kFastestFanHertz = 1000;
   switch (unit) {
     case Unit::ratio: return format_percent(value);
     case Unit::bytes: return format_bytes(value);
@@ -40,7 +41,8 @@ std::string format_value(Unit unit, double value) {
     case Unit::watts: return strf("{:.0f} W", value);
     case Unit::joules: return format_energy(value);
     case Unit::celsius: return strf("{:.0f} °C", value);
-    case Unit::hertz: return format_megahertz(value);
+    case Unit::hertz:
+      return value > 0 && value <= kFastestFanHertz ? strf("{:.0f} Hz", value) : format_megahertz(value);
     case Unit::seconds: return format_duration(value);
     case Unit::number:
     case Unit::flag: break;

@@ -50,6 +50,7 @@ Status GpuSelection::check(std::span<const Gpu> gpus) const {
   for (const Gpu& gpu : gpus) present.push_back(std::to_string(gpu.index));
   for (const int index : indices_) {
     if (std::ranges::count(gpus, index, &Gpu::index) > 0) continue;
+    if (gpus.empty()) return wrong_call(strf("--gpu: there is no card {}, nor any other", index));
     return wrong_call(strf("--gpu: there is no card {}; the indices are {}", index, join(present, ", ")));
   }
   for (const std::string& uuid : uuids_) {

@@ -1,11 +1,15 @@
 #include <gtest/gtest.h>
+#include <unistd.h>
 
 #include <cstdlib>
 #include <ctime>
+#include <filesystem>
 #include <random>
 
 #include "base/bytes.hpp"
 #include "base/calendar.hpp"
+#include "base/format.hpp"
+#include "base/output_file.hpp"
 #include "base/safe_text.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
@@ -64,7 +68,7 @@ TEST(Units, Durations) {
   EXPECT_EQ(*parse_duration_ns("1.5"), 1500 * kNsPerMs);
   EXPECT_EQ(*parse_duration_ns("1h30m"), 5400 * kNsPerSecond);
   EXPECT_EQ(*parse_duration_ns("30d"), kNsPerSecond * 30 * 86400);
-  for (const char* bad : {"", "s", "-1", "1 2", "5x", "1e9", "99999999d"})
+  for (const char* bad : {"", "s", "-1", "1 2", "5x", "1e9", "99999999d", "1h30", "2m 5"})
     EXPECT_FALSE(parse_duration_ns(bad)) << bad;
 }
 
@@ -80,6 +84,7 @@ TEST(Units, ForPeople) {
   EXPECT_EQ(format_percent(0.002), "0.2 %");
   EXPECT_EQ(format_duration(59.7), "1 min");
   EXPECT_EQ(format_duration(7830), "2 h 10 min");
+  EXPECT_EQ(format_duration(-5000), "-1 h 23 min");
   EXPECT_EQ(format_age(273600), "3d4h");
 }
 
@@ -102,6 +107,22 @@ TEST(Calendar, MomentsAsTyped) {
        {"", "2026-02-30", "25:00", "yesterday-ish", "today noon", "2026-13", "2026-01-02T03:04+"}) {
     EXPECT_FALSE(parse_moment(bad, noon_ns)) << bad;
   }
+}
+
+TEST(OutputFile, APrivateFileStaysPrivateAndAnOldDraftIsLeftAlone) {
+  namespace fs = std::filesystem;
+  const std::string path = strf("{}gpuwhy-output-{}", testing::TempDir(), getpid());
+  const std::string old_draft = strf("{}.{}.part", path, getpid());
+  ASSERT_TRUE(write_output_file(path, "old", true));
+  ASSERT_TRUE(write_output_file(old_draft, "left", true));
+  const fs::perms owner_only = fs::perms::owner_read | fs::perms::owner_write;
+  fs::permissions(path, owner_only);
+  EXPECT_TRUE(write_output_file(path, "new", true));
+  EXPECT_EQ(read_file(path), "new");
+  EXPECT_EQ(fs::status(path).permissions(), owner_only);
+  EXPECT_EQ(read_file(old_draft), "left");
+  fs::remove(path);
+  fs::remove(old_draft);
 }
 
 TEST(Bytes, AMessageComesBackWholeOrNotAtAll) {

@@ -106,6 +106,14 @@ def test_a_command_that_hangs_stops_neither_others_nor_the_agent(node, hook):
     agent.stop()
 
 
+def test_a_failed_command_is_noticed_under_a_parent_that_ignores_its_children(node):
+    node.play(HOT)
+    config = receiver("command", command=["false"])
+    agent = serve(node, config=config, preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN))
+    until(lambda: "false exited with status 1" in agent.log())
+    agent.stop()
+
+
 def test_a_reload_changes_the_rules_unless_one_is_wrong(node):
     node.play(COOL)
     agent = serve(node, config="")

@@ -46,10 +46,16 @@ TEST(Catalogue, NamesCarryTheirUnitAndRangesKeepOutBlanks) {
   expect_sound_catalogue<ProcessMetric>();
 }
 
+TEST(Catalogue, AFansSpeedIsNotRoundedToMegahertz) {
+  EXPECT_EQ(format_value(info(fan_speed_hertz).unit, 16), "16 Hz");
+  EXPECT_EQ(format_value(info(sm_clock_hertz).unit, 1.98e9), "1980 MHz");
+}
+
 TEST(Datasheet, MatchesWholeWords) {
   EXPECT_EQ(find_datasheet("NVIDIA A100-SXM4-80GB")->tensor_teraflops, 312);
   EXPECT_EQ(find_datasheet("NVIDIA L40S")->tensor_teraflops, 362);
   EXPECT_EQ(find_datasheet("NVIDIA H100 PCIe")->tensor_teraflops, 756);
+  EXPECT_EQ(find_datasheet("NVIDIA GeForce RTX 4090 D")->tensor_teraflops, 0);  // It has fewer SMs.
   for (const char* other : {"NVIDIA A10G", "NVIDIA L40", "NVIDIA RTX A1000", ""})
     EXPECT_EQ(find_datasheet(other), nullptr) << other;
 }
@@ -87,6 +93,7 @@ TEST(Selection, AUuidsBeginningMustNameOneCard) {
   const auto second = GpuSelection::parse("gpu-AB3");
   EXPECT_TRUE(second->check(gpus));
   EXPECT_TRUE(second->includes(gpus[1]) && !second->includes(gpus[0]) && second->may_include(0));
+  EXPECT_EQ(GpuSelection::parse("0")->check({}).error().message, "--gpu: there is no card 0, nor any other");
   for (const char* bad : {"", "-1", "3-1", "0-99999999", "all"})
     EXPECT_FALSE(GpuSelection::parse(bad)) << bad;
 }
