@@ -21,7 +21,6 @@ DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 CARDS_ON_NODE = 8
 NODES_IN_JOB = 16
 NODES_IN_IMPORT = 1250
-MOST_CARDS_WITHOUT_RULES = 30_000  # Beyond that the store refuses the query.
 SAMPLES = 10
 INTERVAL_SECONDS = 30
 TARGET_SECONDS = 2
@@ -100,11 +99,13 @@ def main() -> None:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         address = f"127.0.0.1:{probe.getsockname()[1]}"
     program = str(Path(unpacked.strip()) / "usr/bin/victoria-metrics")
+    # Without the rules, more than 30,000 cards are beyond the store's default.
+    flags = ["-loggerLevel=ERROR", f"-search.maxUniqueTimeseries={2 * len(VERDICTS) * nodes * CARDS_ON_NODE}"]
     serve = [GPUWHY, "serve", "--fleet", address, "--listen", "127.0.0.1:0"]
     with (
         tempfile.TemporaryDirectory() as folder,
         subprocess.Popen(
-            [program, f"-httpListenAddr={address}", f"-storageDataPath={folder}", "-loggerLevel=ERROR"]
+            [program, f"-httpListenAddr={address}", f"-storageDataPath={folder}", *flags]
         ) as store,
         subprocess.Popen(serve, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server,
     ):
@@ -121,8 +122,6 @@ def main() -> None:
             rows = []
             for rules in (False, True):
                 fill(f"http://{address}", nodes, rules, end)
-                if not rules and nodes * CARDS_ON_NODE >= MOST_CARDS_WITHOUT_RULES:
-                    continue
                 name = "with the rules" if rules else "without"
                 rows.append([name, *measure(url, nodes * CARDS_ON_NODE, server.pid, store.pid)])
         finally:

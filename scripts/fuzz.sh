@@ -10,7 +10,8 @@ if [[ $1 == --one ]]; then
   # libFuzzer does not follow links.
   cp -L tests/fuzz/cases/"$3"/* "$cache/$3"
   status=0
-  GPUWHY_FUZZ_TARGET=$3 scripts/without-aslr.sh build-fuzz/tests/fuzz/fuzzer -max_total_time="$2" -timeout=20 \
+  # Some targets write files for each case, which is several times faster in memory.
+  TMPDIR=/dev/shm GPUWHY_FUZZ_TARGET=$3 scripts/without-aslr.sh build-fuzz/tests/fuzz/fuzzer -max_total_time="$2" -timeout=20 \
     -rss_limit_mb=2048 -artifact_prefix="tests/fuzz/cases/$3/" "$cache/$3" 2>"$cache/$3.log" || status=1
   echo "$3: $(grep -E '^(Done|SUMMARY)' "$cache/$3.log" | tail -n 1) ($cache/$3.log)"
   exit $status
