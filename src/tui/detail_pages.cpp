@@ -244,8 +244,10 @@ int draw_process_page(const Area& page, int seen_rows, const Scene& scene) {
       while (value > top) top *= 2;
     }
     const Reading value = now.process != nullptr ? now.process->metrics[trace.metric] : Reading();
+    const std::string scale =
+        info(trace.metric).unit == Unit::bytes ? format_bytes(top) : format_percent(top);
     draw_graph(draw_frame(grid.cell(static_cast<int>(i)), scene, trace.label, trace_text(trace.metric, value),
-                          trace_text(trace.metric, top)),
+                          scale),
                line, info(trace.metric).group == MetricGroup::on_card ? Tone::info : Tone::good, top);
   }
   return grid.end();
