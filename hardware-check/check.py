@@ -10,6 +10,7 @@ import os
 import platform
 import sys
 import time
+import traceback
 from pathlib import Path
 from typing import Callable
 
@@ -81,6 +82,10 @@ def main() -> int:
             PARTS[name](checker)
         except CannotCheck as error:
             checker.left_undone(f"{name}: {error}")
+        except Exception as error:  # A real machine may answer in a form that no part expects.
+            saved = checker.new_file(f"{name}-traceback.txt")
+            saved.write_text(traceback.format_exc(), encoding="utf-8")
+            checker.left_undone(f"{name}: the check itself failed with {error!r}; see {saved}")
     return checker.conclude()
 
 

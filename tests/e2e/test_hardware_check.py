@@ -163,6 +163,16 @@ def test_the_trace_is_compared_with_the_profilers_and_its_overhead_judged(check,
     assert all(part in difference for part, difference in zip(named, differences(result)))
 
 
+def test_an_answer_of_an_unexpected_form_costs_only_its_own_part(check, tmp_path):
+    (tmp_path / "odd.py").write_text("print({})")
+    result = check(FREE, "library", "timings", f"--library-program={tmp_path}/odd.py")
+    assert (result.returncode, result.stderr) == (1, "")
+    assert "NOT DONE: library: the check itself failed with KeyError" in result.stdout
+    assert "median wall ms" in result.stdout
+    [saved] = (tmp_path / "out/readings").glob("*-library-traceback.txt")
+    assert "check_framework" in saved.read_text()
+
+
 def test_a_load_that_fails_is_not_a_pass(check):
     result = check(FREE, "verdicts", "--load=matmul", STAND_IN_LOAD="broken")
     assert result.returncode == 1
