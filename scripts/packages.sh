@@ -26,6 +26,8 @@ system_packages() {
     integration)
       echo openssh-client openssh-server prometheus-alertmanager
       echo pkgconf
+      # For systemd-analyze. Without systemd-sysv it does not become init, and starts nothing.
+      echo 'systemd|elogind' # They conflict. With the second, the unit's test is skipped.
       echo bash-completion fish man-db zsh
       echo python3-grpcio python3-protobuf python3-yaml
       ;;
