@@ -120,7 +120,7 @@ test-fresh: ## `make run`, `make test` and an installation of HEAD in a new Debi
 	packaging/fresh-machine.sh source
 
 clean: ## remove the build folders; the caches in ~/.cache stay
-	rm -rf build build-fuzz build-portable build-asan build-tsan build-windows
+	rm -rf build build-dev build-fuzz build-portable build-asan build-tsan build-windows
 
 snapshot-program:
 	@scripts/setup.sh build
