@@ -276,6 +276,11 @@ std::string_view Layout::stamp(const Cells& cells, std::string& storage) const {
   return storage.assign(cell(cells, Role::date)).append(" ").append(time);
 }
 
+std::string Layout::stamp_title() const {
+  const auto title = [&](Role role) { return has(role) ? columns[place_of(role)].title : std::string(); };
+  return title(Role::time) + "," + title(Role::date);
+}
+
 void Layout::tell(Notes& notes) const {
   std::vector<std::string> ignored;
   std::vector<std::string> per_second;

@@ -34,6 +34,7 @@ class Layout {
     return has(role) ? cells[place_of(role)] : "";
   }
   std::string_view stamp(const Cells& cells, std::string& storage) const;
+  std::string stamp_title() const;  // Of the columns that stamp() reads.
   void tell(Notes& notes) const;
 
   std::vector<Column> columns;

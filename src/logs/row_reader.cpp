@@ -261,6 +261,7 @@ class RowReader final : public SweepReader {
     last_decoration_.clear();
     if (layout_.has(Role::time))
       log_.stamps.set_number_unit(layout_.columns[layout_.place_of(Role::time)].scale);
+    log_.stamps.learn_zone(layout_.stamp_title());
     log_.notes.say(strf("The columns change at line {}.", log_.lines.number()));
     layout_.tell(log_.notes);
     return true;

@@ -219,7 +219,7 @@ bool StampReader::keeps_to(Timing timing) {
 }
 
 std::int64_t StampReader::local_ns(std::int64_t civil_seconds) {
-  if (utc_) return civil_seconds * kNsPerSecond;
+  if (zone_minutes_) return (civil_seconds - std::int64_t{*zone_minutes_} * 60) * kNsPerSecond;
   if (const std::int64_t hour = civil_seconds / 3600; hour != cached_hour_) {
     const std::time_t start = hour * 3600;
     std::tm fields{};
@@ -326,6 +326,22 @@ std::optional<std::int64_t> StampReader::read(std::string_view text) {
 void StampReader::learn_order(std::string_view text) {
   if (order_ != DateOrder::unknown) return;
   if (const std::optional<Parts> parts = split_stamp(text)) order_ = order_shown_by(*parts);
+}
+
+void StampReader::learn_zone(std::string_view title) {
+  zone_minutes_.reset();
+  before_seconds_.clear();
+  std::string lower = to_lower(title);
+  std::erase(lower, ' ');
+  constexpr std::string_view kMinusSign = "\u2212";
+  if (const std::size_t sign = lower.find(kMinusSign); sign != std::string::npos)
+    lower.replace(sign, kMinusSign.size(), "-");
+  const std::size_t at = std::min(lower.find("utc"), lower.find("gmt"));
+  if (at == std::string::npos) return;
+  std::string_view rest = std::string_view(lower).substr(at + 3);
+  Parts parts{.zone_minutes = 0};
+  const bool has_offset = rest.size() > 1 && (rest[0] == '+' || rest[0] == '-') && is_digit(rest[1]);
+  if (!has_offset || take_zone(rest, parts)) zone_minutes_ = parts.zone_minutes;
 }
 
 bool is_stamp(std::string_view text) {

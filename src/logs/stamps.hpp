@@ -29,7 +29,8 @@ class StampReader {
   // The unit of stamps that are plain numbers; 0 tells it from their size.
   void set_number_unit(double seconds) { number_unit_seconds_ = seconds; }
   void expect_spreadsheet_days() { spreadsheet_days_ = true; }
-  void expect_utc() { utc_ = true; }  // For stamps that name no zone.
+  // A title such as "time_utc" or "Time (GMT+8)" gives the zone of stamps that name none.
+  void learn_zone(std::string_view title);
 
   Timing timing() const { return timing_; }  // Of the stamps read so far; `assumed` before the first.
   // Set when the last read() failed because only the user can say what the text means.
@@ -48,7 +49,7 @@ class StampReader {
   DateOrder order_;
   double number_unit_seconds_ = 0;
   bool spreadsheet_days_ = false;
-  bool utc_ = false;
+  std::optional<int> zone_minutes_;
   Timing timing_ = Timing::assumed;
   std::optional<Error> doubt_;
 

@@ -182,7 +182,7 @@ void plan_times_and_cards(Log& log, TablePlan& plan, Lines head) {
     const Column& time = layout.columns[layout.place_of(Role::time)];
     const double unit_seconds = time.scale;
     log.stamps.set_number_unit(unit_seconds);
-    if (contains(squash(time.title), "utc")) log.stamps.expect_utc();
+    log.stamps.learn_zone(layout.stamp_title());
     if (unit_seconds == 0 && holds_spreadsheet_days(stamps)) {
       log.stamps.expect_spreadsheet_days();
     } else if (unit_seconds == 0 && stamps.size() > 1 && is_bare_count(stamps[0]) &&

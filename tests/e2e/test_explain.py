@@ -279,9 +279,19 @@ def test_a_recording_too_fast_for_counters_says_so(node):
 
 
 @pytest.mark.parametrize(
-    ("title", "hour"), [("timestamp", "03"), ("timestamp_utc", "12"), ("Time (UTC)", "12")]
+    ("title", "in_utc"),
+    [
+        ("timestamp", "03:00"),
+        ("timestamp_utc", "12:00"),
+        ("Time (GMT)", "12:00"),
+        ("Time (UTC+8)", "04:00"),
+        ("Time (UTC \u221205:00)", "17:00"),
+        ("timestamp [GMT+0530]", "06:30"),
+        ("Date (UTC),Time", "12:00"),
+    ],
 )
-def test_a_column_that_says_utc_is_not_local_time(node, title, hour):
+def test_a_columns_title_gives_the_zone_of_its_times(node, title, in_utc):
     path = node.folder / "log.csv"
-    path.write_text(f"{title},gpu_util\n2026-01-31 12:00:00,50\n2026-01-31 12:00:01,50\n")
-    assert node.json("explain", path, TZ="JST-9")["time"].startswith(f"2026-01-31T{hour}:00:01")
+    day = "2026-01-31," if "," in title else "2026-01-31 "
+    path.write_text(f"{title},gpu_util\n{day}12:00:00,50\n{day}12:00:01,50\n", encoding="utf-8")
+    assert node.json("explain", path, TZ="JST-9")["time"].startswith(f"2026-01-31T{in_utc}:01")
