@@ -104,7 +104,7 @@ void Agent::tick(Frame frame, DriverStatus driver, std::vector<Event> events) {
   std::ranges::move(std::exchange(own_events_, {}), std::back_inserter(events));
   for (const auto& part : parts_) part->enrich(frame, events);
   for (Event& event : changes_.observe(frame)) {
-    if (event.kind == "gpu_state") log(strf("card {} is {}", *event.gpu, event.message));
+    if (event.kind == "gpu_state") log(strf("GPU {} is {}", *event.gpu, event.message));
     events.push_back(std::move(event));
   }
   diagnoses_ = rolling_.add(frame);

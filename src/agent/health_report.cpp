@@ -23,7 +23,7 @@ void add_driver_problems(const DriverStatus& driver, const Frame& frame, std::ve
     });
     if (said) continue;
     // A card that this agent may not read may well be in order.
-    problems.push_back({strf("gpu_{}", state), strf("card {} is {}: {}", gpu.index, state, gpu.state_detail),
+    problems.push_back({strf("gpu_{}", state), strf("GPU {} is {}: {}", gpu.index, state, gpu.state_detail),
                         gpu.index, gpu.state == GpuState::lost || gpu.state == GpuState::unresponsive});
   }
 }

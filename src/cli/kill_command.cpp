@@ -81,10 +81,10 @@ std::string describe_freed(const Gpu& before, const Frame& after, std::uint32_t 
   const auto gpu = std::ranges::find(after.gpus, before.index, &Gpu::index);
   const Reading was = used_bytes(before);
   const Reading now = gpu == after.gpus.end() ? Absence::lost : used_bytes(*gpu);
-  if (!was || !now) return strf("card {}: the memory freed cannot be measured\n", before.index);
+  if (!was || !now) return strf("GPU {}: the memory freed cannot be measured\n", before.index);
   const bool listed = std::ranges::count(gpu->processes, pid, &Process::pid) > 0;
   return strf(
-      "card {}: {} freed, {} still in use{}\n", before.index,
+      "GPU {}: {} freed, {} still in use{}\n", before.index,
       *was > *now ? format_bytes(*was - *now) : "nothing", format_bytes(*now),
       listed ? "; the driver still lists the process, so a child of it may hold the device open" : "");
 }

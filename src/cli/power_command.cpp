@@ -118,7 +118,7 @@ Result<power::Plan> plan_for(const power::Profile& wanted, const PowerSession& s
   for (const power::Card& card : cards) {
     if (card.readable) continue;
     most_watts += power::unreadable_watts(cards);
-    tell(strf("card {} {} and may draw up to {}, so the others share that much less", card.index,
+    tell(strf("GPU {} {} and may draw up to {}, so the others share that much less", card.index,
               card.obstacle, power::format_watts(power::unreadable_watts(cards))));
   }
   for (const power::Change& change : *plan) most_watts += change.to_watts;

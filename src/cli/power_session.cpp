@@ -88,10 +88,10 @@ void warn_of_forgetting(const std::vector<power::Card>& cards) {
   std::vector<power::Card> forgetting = cards;
   std::erase_if(forgetting, [](const power::Card& card) { return !card.forgets; });
   if (forgetting.empty()) return;
-  tell(strf(
-      "persistence mode is off on card {}, so the limit may last only while a program has the card open; "
-      "run nvidia-persistenced, or 'gpuwhy serve'",
-      power::index_list(forgetting)));
+  tell(
+      strf("persistence mode is off on GPU {}, so the limit may last only while a program has the card open; "
+           "run nvidia-persistenced, or 'gpuwhy serve'",
+           power::index_list(forgetting)));
 }
 
 }  // namespace gpuwhy

@@ -115,10 +115,9 @@ Result<std::vector<power::Card>> cards_to_tune(const PowerSession& session, bool
     const auto gpu = std::ranges::find(session.frame().gpus, card.index, &Gpu::index);
     const Reading utilization = gpu->metrics[GpuMetric::utilization_ratio];
     if (!named && !utilization.at_least(power::kWorkingUtilization)) continue;
-    if (!card.obstacle.empty()) return Error{strf("card {} {}", card.index, card.obstacle)};
+    if (!card.obstacle.empty()) return Error{strf("GPU {} {}", card.index, card.obstacle)};
     if (utilization.below(power::kWorkingUtilization))
-      return Error{
-          strf("card {} is idle; start the job first, and let it reach its steady pace", card.index)};
+      return Error{strf("GPU {} is idle; start the job first, and let it reach its steady pace", card.index)};
     if (!cards.empty() && card.name != cards.front().name)
       return Error{"the working cards are of different models; choose those of one job with --gpu"};
     if (const std::string tenant = tenant_of(*gpu); !named && !tenant.empty()) tenants.insert(tenant);
@@ -166,7 +165,7 @@ std::string describe_sweep(const std::vector<power::Card>& cards, const TuneRequ
   limits.reserve(request.sweep.limits_watts.size());
   for (const double watts : request.sweep.limits_watts) limits.push_back(strf("{:g}", watts));
   const double seconds = to_seconds(request.settle_ns + request.window_ns);
-  return strf("{} W on card {}, for {} each and at most {} in all", join(limits, ", "),
+  return strf("{} W on GPU {}, for {} each and at most {} in all", join(limits, ", "),
               power::index_list(cards), format_duration(seconds),
               format_duration(seconds * static_cast<double>(most_tries(request.sweep))));
 }

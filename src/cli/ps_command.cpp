@@ -83,12 +83,12 @@ void tell_what_is_missing(const Frame& frame) {
   for (const Gpu& gpu : frame.gpus) {
     if (gpu.state == GpuState::suspended) continue;
     if (gpu.state != GpuState::ok) {
-      tell(strf("card {} is {}, so its processes are unknown", gpu.index, name_of(gpu.state)));
+      tell(strf("GPU {} is {}, so its processes are unknown", gpu.index, name_of(gpu.state)));
     } else if (gpu.processes_absent == Absence::denied && !gpu.driver.empty()) {
       if (!std::exchange(told_of_others, true))
         tell("on AMD's and Intel's cards only root on the host sees every process");
     } else if (gpu.processes_absent) {
-      tell(strf("card {} does not list its processes ({})", gpu.index, name_of(*gpu.processes_absent)));
+      tell(strf("GPU {} does not list its processes ({})", gpu.index, name_of(*gpu.processes_absent)));
     }
   }
 }

@@ -65,11 +65,11 @@ constexpr DeviceNumber kDeviceNumbers[] = {
 
 Error no_value(const Gpu& gpu, Absence absence) {
   if (gpu.state != GpuState::ok) {
-    return {strf("card {} is {}: {}", gpu.index, name_of(gpu.state), gpu.state_detail)};
+    return {strf("GPU {} is {}: {}", gpu.index, name_of(gpu.state), gpu.state_detail)};
   }
   // NVML's own words, which Zabbix's users know.
   if (absence == Absence::unsupported) return {"The requested operation is not available on target device"};
-  return {strf("card {} gave no value: {}", gpu.index, name_of(absence))};
+  return {strf("GPU {} gave no value: {}", gpu.index, name_of(absence))};
 }
 
 std::string json_line(JsonWriter& json) { return std::string(trim(json.take_line())); }

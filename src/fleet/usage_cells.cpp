@@ -150,7 +150,7 @@ class CellReader {
       }
     }
     if (wanted != query_.filters.end() && report_.cards.empty())
-      return wrong_call(strf("these nodes have no card {}", join(wanted->second, ", ")));
+      return wrong_call(strf("these nodes have no GPU {}", join(wanted->second, ", ")));
     return Ok{};
   }
 

@@ -50,8 +50,8 @@ Status GpuSelection::check(std::span<const Gpu> gpus) const {
   for (const Gpu& gpu : gpus) present.push_back(std::to_string(gpu.index));
   for (const int index : indices_) {
     if (std::ranges::count(gpus, index, &Gpu::index) > 0) continue;
-    if (gpus.empty()) return wrong_call(strf("--gpu: there is no card {}, nor any other", index));
-    return wrong_call(strf("--gpu: there is no card {}; the indices are {}", index, join(present, ", ")));
+    if (gpus.empty()) return wrong_call(strf("--gpu: there is no GPU {}, nor any other", index));
+    return wrong_call(strf("--gpu: there is no GPU {}; the indices are {}", index, join(present, ", ")));
   }
   for (const std::string& uuid : uuids_) {
     const auto matches = std::ranges::count_if(gpus, [&](const Gpu& gpu) { return has_uuid(gpu, uuid); });

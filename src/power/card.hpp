@@ -14,7 +14,7 @@ struct Card {
   std::string uuid;
   std::string name;
   bool readable = true;
-  std::string obstacle;  // Why its limit cannot be set, continuing "card 3 ". Empty if it can.
+  std::string obstacle;  // Why its limit cannot be set, continuing "GPU 3 ". Empty if it can.
   Reading draw_watts;
   Reading limit_watts;  // As enforced, which the board can hold below what was asked for.
   Reading default_watts;

@@ -13,7 +13,7 @@ bool is_ours(const SavedLimit& saved, double watts) {
 }
 
 Error on_card(const Card& card, const Error& error) {
-  return {strf("card {}: {}", card.index, error.message)};
+  return {strf("GPU {}: {}", card.index, error.message)};
 }
 
 }  // namespace
@@ -39,7 +39,7 @@ Status Changer::prepare(Plan& plan) {
     } else if (is_ours(*saved, *now)) {
       saved->our_watts = {*now, change.to_watts};
     } else {
-      return Error{strf("someone else has changed the limit of card {}", change.card.index)};
+      return Error{strf("someone else has changed the limit of GPU {}", change.card.index)};
     }
   }
   return save();
@@ -80,7 +80,7 @@ Status Changer::write(const Card& card, double from_watts, double to_watts, cons
   // Whatever the card made of our request is ours to undo.
   const auto saved = std::ranges::find(own_, card.uuid, &SavedLimit::uuid);
   if (saved != own_.end()) saved->our_watts.push_back(now_watts);
-  return Error{strf("card {} reads {} after it was set to {}", card.index, format_watts(now_watts),
+  return Error{strf("GPU {} reads {} after it was set to {}", card.index, format_watts(now_watts),
                     format_watts(to_watts))};
 }
 
@@ -96,7 +96,7 @@ std::vector<std::string> Changer::put_back(std::vector<SavedLimit>& limits, cons
     if (same_limit(*now, saved.old_watts)) return true;
     if (!is_ours(saved, *now)) {
       notes_.push_back(
-          strf("card {} stays at {}, which someone else has set", card->index, format_watts(*now)));
+          strf("GPU {} stays at {}, which someone else has set", card->index, format_watts(*now)));
       return true;
     }
     if (const Status written = write(*card, *now, saved.old_watts, reason); !written) {
@@ -105,7 +105,7 @@ std::vector<std::string> Changer::put_back(std::vector<SavedLimit>& limits, cons
       const auto after = driver_.read_watts(*card);
       if (!after || !same_limit(*after, saved.old_watts)) return false;
     }
-    restored.push_back(strf("card {} to {}", card->index, format_watts(saved.old_watts)));
+    restored.push_back(strf("GPU {} to {}", card->index, format_watts(saved.old_watts)));
     return true;
   };
   for (const bool falling_only : {true, false})
@@ -120,7 +120,7 @@ Status Changer::restore(const std::string& reason) {
   std::vector<std::string> names;
   names.reserve(own_.size());
   for (const SavedLimit& limit : own_) {
-    names.push_back(strf("card {} to {}", std::ranges::find(cards_, limit.uuid, &Card::uuid)->index,
+    names.push_back(strf("GPU {} to {}", std::ranges::find(cards_, limit.uuid, &Card::uuid)->index,
                          format_watts(limit.old_watts)));
   }
   return Error{strf("could not put back {}; the next power command tries again", join(names, ", "))};

@@ -142,7 +142,7 @@ std::string overview_text(const Overview& overview, const Terminal& terminal) {
   page.add("Latest changes", Tone::strong).end_line();
   for (const LoggedChange& change : overview.changes) {
     page.add(format_local(change.time_ns), Tone::dim);
-    page.add(strf("  card {}  {} → {}  ", change.gpu, format_watts(change.from_watts),
+    page.add(strf("  GPU {}  {} → {}  ", change.gpu, format_watts(change.from_watts),
                   format_watts(change.to_watts)));
     page.paragraph(strf("{}: {}{}", change.who, change.reason, change.simulated ? " (simulated)" : ""),
                    Tone::dim);
@@ -186,7 +186,7 @@ std::string outcome_text(const Outcome& outcome, const Terminal& terminal) {
   double total = 0;
   for (const Change& change : outcome.plan) {
     total += change.to_watts;
-    page.add(strf("card {}  ", change.card.index));
+    page.add(strf("GPU {}  ", change.card.index));
     if (same_limit(*change.from_watts, change.to_watts)) {
       page.add("stays at " + format_watts(change.to_watts), Tone::dim);
     } else {
@@ -233,7 +233,7 @@ std::string tuning_text(const Tuning& tuning, const Terminal& terminal) {
   add_curve(page, tuning);
   page.end_line();
   page.paragraph(
-      strf("{} {} ({}); limit and draw are for each card.", tuning.cards.size() > 1 ? "Cards" : "Card",
+      strf("{} {} ({}); limit and draw are for each card.", tuning.cards.size() > 1 ? "GPUs" : "GPU",
            index_list(tuning.cards), tuning.cards.front().name),
       Tone::dim);
   const bool by_clock = std::ranges::count(curve.proxies, Proxy::clock) > 0;

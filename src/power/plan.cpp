@@ -11,7 +11,7 @@ namespace {
 
 constexpr double kMostWatts = 1e6;
 
-Error obstructed(const Card& card) { return {strf("card {} {}", card.index, card.obstacle)}; }
+Error obstructed(const Card& card) { return {strf("GPU {} {}", card.index, card.obstacle)}; }
 
 // From 0 to 1 the favoured cards rise to their default limits, and from 1 to 2 the others.
 double watts_at(double level, const Card& card, Sharing sharing) {
@@ -55,7 +55,7 @@ Result<Plan> plan_limits(std::span<const Card> cards, std::span<const Rule> rule
     if (!card.obstacle.empty()) return obstructed(card);
     const double watts = rule->limit.watts_for(card);
     if (watts < *card.min_watts || watts > *card.max_watts) {
-      return Error{strf("{} is outside the range of card {} ({}), {} to {}", format_watts(watts), card.index,
+      return Error{strf("{} is outside the range of GPU {} ({}), {} to {}", format_watts(watts), card.index,
                         card.name, format_watts(card.min_watts), format_watts(card.max_watts))};
     }
     plan.push_back({card, watts});

@@ -87,7 +87,7 @@ Result<std::vector<Gpu>> WorkMeter::sample_after(std::int64_t pause_ns) {
   for (const int index : indices_) {
     const auto gpu = std::ranges::find(frame->gpus, index, &Gpu::index);
     if (gpu == frame->gpus.end() || gpu->state != GpuState::ok)
-      return Error{strf("card {} can no longer be read", index)};
+      return Error{strf("GPU {} can no longer be read", index)};
     gpus.push_back(std::move(*gpu));
   }
   return gpus;

@@ -237,7 +237,7 @@ def test_a_hung_card_loses_its_series_and_the_others_keep_theirs(node):
         + '[[gpu.fault]]\ncall = "nvmlDeviceGetUtilizationRates"\neffect = "hang"\nafter_calls = 2'
     )
     agent = exporter(node)
-    until(lambda: b"card 1" in agent.ask("/health").body)
+    until(lambda: b"GPU 1" in agent.ask("/health").body)
     scrape = scrape_with(agent, TEMP)
     assert {labels["gpu"] for rows in scrape.samples.values() for labels, _ in rows} == {"0"}
     assert agent.ask("/health").status == 200

@@ -200,7 +200,7 @@ def test_a_log_is_narrowed_by_card_and_time(node):
         "runs from 2026-01-31 12:00:00"
         in node.run("explain", "-", "--since", "2027-01-01", stdin=small_log(), status=1).stderr
     )
-    assert "no card 2" in node.run("explain", "-", "--gpu", "2", stdin=small_log(), status=2).stderr
+    assert "no GPU 2" in node.run("explain", "-", "--gpu", "2", stdin=small_log(), status=2).stderr
 
 
 def test_one_bad_file_does_not_hide_the_others(node):

@@ -106,7 +106,7 @@ def test_the_demo_has_processes_and_is_marked(node):
         (["--gpuname-width", "-1"], 2, "'-1' is not a whole number"),
         (["--print-completion", "tcsh"], 2, "bash|zsh|fish"),
         (["--id", "0,"], 1, "--id: '' is not"),
-        (["--id", "7"], 1, "--id: there is no card 7"),
+        (["--id", "7"], 1, "--id: there is no GPU 7"),
         (["--json", "-i"], 1, "exclude each other"),
     ],
 )

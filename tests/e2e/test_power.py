@@ -41,7 +41,7 @@ def test_set_is_read_back_logged_and_reset(node):
     assert change["user"] == ("ada as root" if os.getuid() == 0 else pwd.getpwuid(os.getuid()).pw_name)
     assert change["time"].startswith(time.strftime("%Y-", time.gmtime()))
     assert node.cards()[2]["verdict"]["kind"] == "throttled"
-    assert "card 0  490 W → 700 W" in node.run("power", "reset").stdout
+    assert "GPU 0  490 W → 700 W" in node.run("power", "reset").stdout
     assert cards.set() == {0: 700, 2: 700}
     assert node.violations() == []
 
@@ -49,10 +49,10 @@ def test_set_is_read_back_logged_and_reset(node):
 @pytest.mark.parametrize(
     ("arguments", "status", "words"),
     [
-        (["100W"], 1, "100 W is outside the range of card 0 (NVIDIA H100 80GB HBM3), 200 W to 700 W"),
-        (["0=300W", "1=101%"], 1, "707 W is outside the range of card 1"),
-        (["70%", "--gpu", "0,2"], 1, "49 W is outside the range of card 2"),
-        (["90%"], 1, "card 3 has no power limit that can be set; nothing was changed"),
+        (["100W"], 1, "100 W is outside the range of GPU 0 (NVIDIA H100 80GB HBM3), 200 W to 700 W"),
+        (["0=300W", "1=101%"], 1, "707 W is outside the range of GPU 1"),
+        (["70%", "--gpu", "0,2"], 1, "49 W is outside the range of GPU 2"),
+        (["90%"], 1, "GPU 3 has no power limit that can be set; nothing was changed"),
         (["--budget", "300W", "--gpu", "0,1"], 1, "add up to 400 W"),
         (["lots"], 2, "'lots' is not a power limit"),
         ([], 2, "needs one of these"),
@@ -67,7 +67,7 @@ def test_a_refusal_changes_nothing(node, arguments, status, words):
 
 def test_without_root(node):
     cards = Cards(node, THREE, root=False)
-    assert "card 1  700 W → 300 W" in node.run("power", "set", "300", "--dry-run").stdout
+    assert "GPU 1  700 W → 300 W" in node.run("power", "set", "300", "--dry-run").stdout
     assert node.json("power", "tune", "--dry-run", "--steps", "3")["limits_watts"] == [700, 450, 200]
     assert not cards.state.exists()
     for command in (["set", "300"], ["tune", *QUICK]):
@@ -78,9 +78,9 @@ def test_without_root(node):
 @pytest.mark.parametrize(
     ("fault", "words"),
     [
-        ('effect = "error"', "card 2: Unknown Error"),
-        ('effect = "crash"', "card 2: the driver crashed"),
-        ('effect = "value"\nvalue = 350000\ntimes = 1', "card 2 reads 350 W after it was set to 300 W"),
+        ('effect = "error"', "GPU 2: Unknown Error"),
+        ('effect = "crash"', "GPU 2: the driver crashed"),
+        ('effect = "value"\nvalue = 350000\ntimes = 1', "GPU 2 reads 350 W after it was set to 300 W"),
     ],
 )
 def test_a_change_is_all_or_nothing(node, fault, words):
@@ -108,7 +108,7 @@ def test_a_lost_card_does_not_keep_the_others_above_a_budget(node):
     said = node.run("power", "set", "--budget", "1kW").stderr
     assert "may be exceeded: even at the lowest limits the cards may draw 1100 W" in said
     said = node.run("power", "set", "--budget", "1.7kW").stderr
-    assert "card 2 is lost and may draw up to 700 W" in said and "exceeded" not in said
+    assert "GPU 2 is lost and may draw up to 700 W" in said and "exceeded" not in said
     assert cards.set() == {0: 500, 1: 500}
     serve(node, config='[power]\napply = true\nprofile = "a"\nprofiles.a.budget = "1.5kW"\n')
     cards.wait_for({0: 400, 1: 400})
@@ -139,7 +139,7 @@ def test_after_kill_9_the_next_command_puts_back_only_what_is_still_ours(node):
     node.run("power", "reset", "--dry-run")
     assert cards.set() == {0: 600, 1: 450}
     shown = node.run("power", "show")
-    assert "card 0 to 700 W" in shown.stderr and "card 1 stays at 450 W" in shown.stderr
+    assert "GPU 0 to 700 W" in shown.stderr and "GPU 1 stays at 450 W" in shown.stderr
     assert cards.set() == {0: 700, 1: 450}
     assert node.run("power", "show").stderr == ""
 

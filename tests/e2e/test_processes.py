@@ -143,7 +143,7 @@ def test_ps_survives_hostile_names(node):
 
 def test_ps_says_which_cards_it_cannot_list(node):
     play(node, card("holding", process(7)), card("idle", fault(effect="error", code="gpu_is_lost")))
-    assert "card 1 is lost" in node.run("ps").stderr
+    assert "GPU 1 is lost" in node.run("ps").stderr
     assert node.json("ps")["unlisted_gpus"] == [1]
 
 
@@ -207,7 +207,7 @@ def test_kill_ends_a_process_and_measures_the_memory(node):
     done = node.run("kill", child.pid, "--yes")
     assert child.wait(5) == -signal.SIGTERM
     assert "a-marker" in done.stdout
-    assert "card 0: 2.0 GiB freed, 1.0 GiB still in use" in done.stdout
+    assert "GPU 0: 2.0 GiB freed, 1.0 GiB still in use" in done.stdout
 
 
 def test_kill_follows_an_ignored_term_with_kill(node):

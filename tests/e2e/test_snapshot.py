@@ -197,7 +197,7 @@ def test_cards_are_chosen_by_index_or_uuid(node):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("--demo --gpu 8", "no card 8"),
+        ("--demo --gpu 8", "no GPU 8"),
         ("--demo --gpu GPU-nonesuch", "no card has the UUID"),
         ("--gpu 1,,2", "neither an index nor"),
         ("--gpu", "--gpu"),

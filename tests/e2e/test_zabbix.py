@@ -86,7 +86,7 @@ def test_discovery_has_the_hosts_tags(node):
     ("key", "status", "cause"),
     [
         (["nvidia.smi[1,fan.speed]"], 1, "The requested operation is not available on target device"),
-        (["nvidia.smi[7,fan.speed]"], 1, "there is no card 7"),
+        (["nvidia.smi[7,fan.speed]"], 1, "there is no GPU 7"),
         (["nvidia.smi[0,fan]"], 2, "no field 'fan'"),
         (["nvidia.smi[0"], 2, "not an item key"),
         (["nvml.device.temperature"], 2, "takes one card"),
@@ -103,7 +103,7 @@ def test_no_value_is_one_line_with_its_cause(node, key, status, cause):
 
 def test_a_lost_card_and_a_broken_driver_are_never_zero(node):
     node.play('[[gpu]]\n[[gpu]]\n[[gpu.fault]]\neffect = "error"\ncode = "gpu_is_lost"')
-    assert "card 1 is lost" in answer(node, "nvidia.smi[1,utilization.gpu]", status=1)
+    assert "GPU 1 is lost" in answer(node, "nvidia.smi[1,utilization.gpu]", status=1)
     assert [card["state"] for card in strict_json(answer(node, "gpuwhy.get"))["gpus"]] == ["ok", "lost"]
     assert len(strict_json(answer(node, "nvidia.smi.discovery"))) == 2
     assert "version" in answer(node, "nvml.device.count", "--demo=mismatch", status=1)

@@ -93,7 +93,7 @@ TEST(Selection, AUuidsBeginningMustNameOneCard) {
   const auto second = GpuSelection::parse("gpu-AB3");
   EXPECT_TRUE(second->check(gpus));
   EXPECT_TRUE(second->includes(gpus[1]) && !second->includes(gpus[0]) && second->may_include(0));
-  EXPECT_EQ(GpuSelection::parse("0")->check({}).error().message, "--gpu: there is no card 0, nor any other");
+  EXPECT_EQ(GpuSelection::parse("0")->check({}).error().message, "--gpu: there is no GPU 0, nor any other");
   for (const char* bad : {"", "-1", "3-1", "0-99999999", "all"})
     EXPECT_FALSE(GpuSelection::parse(bad)) << bad;
 }

@@ -58,7 +58,7 @@ TEST(PowerBudget, KeepsRoomForACardThatDoesNotAnswer) {
   EXPECT_EQ(watts_of(plan_budget(cards, {{1500, false}})), (Watts{400, 400}));
   EXPECT_EQ(watts_of(plan_budget(cards, {{0.8, true}})), (Watts{490, 490}));
   EXPECT_EQ(watts_of(plan_budget(cards, {{900, false}})), (Watts{200, 200}));
-  EXPECT_EQ(plan_budget(std::vector{lost}, {{900, false}}).error().message, "card 2 is lost");
+  EXPECT_EQ(plan_budget(std::vector{lost}, {{900, false}}).error().message, "GPU 2 is lost");
 
   const Card integrated{.index = 3, .obstacle = "has no power limit that can be set", .of_nvml = false};
   const Settings settings = read_settings(

@@ -99,7 +99,7 @@ def test_cards_are_chosen_by_their_joined_indices(windows):
     windows.play(RADEON_COUNTERS + NVIDIA_COUNTERS, GEFORCE)
     assert [card["metrics"]["utilization_ratio"] for card in windows.json("--gpu", "0")["gpus"]] == [0.91]
     assert [card["vendor"] for card in windows.json("--gpu", "1")["gpus"]] == ["amd"]
-    assert "no card 2" in windows.run("--gpu", "2", status=2).stderr
+    assert "no GPU 2" in windows.run("--gpu", "2", status=2).stderr
 
 
 @pytest.mark.parametrize(

@@ -71,7 +71,7 @@ class HealthPart final : public Part {
     for (Event& event : events) {
       if (event.kind == "xid" && ++xids > kMostXidEvents) continue;
       if (++lines <= kMostHealthLines)
-        services_.log(event.gpu ? strf("card {}: {}", *event.gpu, event.message) : event.message);
+        services_.log(event.gpu ? strf("GPU {}: {}", *event.gpu, event.message) : event.message);
       tick.events.push_back(std::move(event));
     }
     if (unsaved_ || save_failed_) save();
