@@ -117,15 +117,18 @@ Result<int> history(const Arguments& arguments) {
   if (const auto list = arguments.text("--metrics")) {
     if (const Status chosen = view.choose_metrics(*list); !chosen) return chosen.error();
   }
+  const std::string path = arguments.text("--output").value_or("-");
+  const Shown shown = path == "-" ? Shown::row_by_row : Shown::at_the_end;
   auto input = arguments.has("--demo")      ? open_demo(arguments)
                : arguments.operands.empty() ? open_agent_input(arguments)
-                                            : open_input(arguments.operands[0], arguments);
+                                            : open_input(arguments.operands[0], arguments, shown);
   if (!input) return input.error();
   if (input->recording && (*step_ns || view.rows == Rows::events)) input->recording->use_rollups();
   if (*step_ns) input->frames = in_steps(std::move(input->frames), **step_ns);
   HistoryOutput output;
-  if (const auto path = arguments.text("--output"); path && path != "-") {
-    if (const Status opened = output.open(*path, arguments.has("--force")); !opened) return opened.error();
+  if (path != "-") {
+    if (const Status opened = output.open(path, arguments.has("--force"), input->piped); !opened)
+      return opened.error();
   }
 
   const Form form = form_from(arguments);

@@ -6,7 +6,8 @@
 
 namespace gpuwhy {
 
-Status HistoryOutput::open(const std::string& path, bool force) {
+Status HistoryOutput::open(const std::string& path, bool force, bool stop_ends_input) {
+  stop_ends_input_ = stop_ends_input;
   path_ = path;
   Status opened = file_.open(path, force);
   catch_stop_signals();  // They would end the program with a half-written draft still there.
@@ -15,7 +16,7 @@ Status HistoryOutput::open(const std::string& path, bool force) {
 
 Status HistoryOutput::write(std::string_view text) {
   if (!is_file()) return print(text);
-  if (stop_requested()) return Error{strf("interrupted, so {} was not written", path_)};
+  if (stop_requested() && !stop_ends_input_) return Error{strf("interrupted, so {} was not written", path_)};
   return file_.write(text);
 }
 

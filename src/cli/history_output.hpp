@@ -10,7 +10,8 @@ namespace gpuwhy {
 // Standard output, or the file of -o, a piece at a time: an export can be larger than memory.
 class HistoryOutput {
  public:
-  Status open(const std::string& path, bool force);
+  // Ctrl-C discards the file, unless it is the usual way to end the input.
+  Status open(const std::string& path, bool force, bool stop_ends_input);
   bool is_file() const { return file_.is_open(); }
   Status write(std::string_view text);
   Status finish() { return file_.finish(); }
@@ -18,6 +19,7 @@ class HistoryOutput {
  private:
   OutputFile file_;
   std::string path_;
+  bool stop_ends_input_ = false;
 };
 
 }  // namespace gpuwhy

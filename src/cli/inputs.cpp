@@ -8,9 +8,11 @@
 #include "base/terminal.hpp"
 #include "base/text.hpp"
 #include "base/time_of_day.hpp"
+#include "base/waiting.hpp"
 #include "cli/live.hpp"
 #include "diagnosis/window.hpp"
 #include "job/facts.hpp"
+#include "logs/byte_source.hpp"
 #include "logs/open_log.hpp"
 
 namespace gpuwhy {
@@ -58,6 +60,18 @@ Result<LogOptions> log_options_from(const Arguments& arguments) {
     options.date_order = order == "dmy" ? DateOrder::dmy : DateOrder::mdy;
   }
   return options;
+}
+
+void tell_of_waiting(const std::string& name, Shown shown) {
+  if (!describe_terminal(Stream::err).interactive) return;
+  switch (shown) {
+    case Shown::at_the_end:
+      return tell(strf("reading {} until it ends; Ctrl-C goes on with what has come", name));
+    case Shown::row_by_row: return tell(strf("reading {}; rows follow after the first samples", name));
+    case Shown::on_a_screen:
+      return tell(
+          strf("waiting for the end of {}: top replays a log. To follow one, use 'gpuwhy history'", name));
+  }
 }
 
 class Filter final : public FrameSource {
@@ -175,10 +189,10 @@ void note_faults(const Input& input, ReportInput& report) {
 
 }  // namespace
 
-Result<Input> open_input(const std::string& path, const Arguments& arguments) {
+Result<Input> open_input(const std::string& path, const Arguments& arguments, Shown shown) {
   auto selection = selection_from(arguments);
   if (!selection) return selection.error();
-  const auto log_options = log_options_from(arguments);
+  auto log_options = log_options_from(arguments);
   if (!log_options) return log_options.error();
   if (arguments.has(kAgentDirOption.name)) return wrong_call("--data-dir does not go with a FILE");
 #ifndef _WIN32  // MinGW has neither SQLite nor zstd.
@@ -188,11 +202,21 @@ Result<Input> open_input(const std::string& path, const Arguments& arguments) {
     return open_archive(path, std::make_shared<RecordingReader>(std::move(*reader)), arguments, std::nullopt);
   }
 #endif
-  auto log = open_log(path, *log_options);
-  if (!log) return log.error();
   const std::string name = path == "-" ? "standard input" : path;
-  return Input{
-      name, std::make_unique<Filter>(std::move(*log), name, std::move(*selection), arguments, std::nullopt)};
+  const bool piped = logs::is_pipe(path);
+  if (piped && shown != Shown::on_a_screen) catch_stop_signals();
+  log_options->prompt = piped && shown == Shown::row_by_row;
+  const auto opening = std::make_shared<bool>(true);  // Afterwards the terminal is the command's.
+  log_options->when_slow = [=] {
+    if (*opening) tell_of_waiting(name, shown);
+  };
+  auto log = open_log(path, *log_options);
+  *opening = false;
+  if (!log) return log.error();
+  return Input{.name = name,
+               .frames = std::make_unique<Filter>(std::move(*log), name, std::move(*selection), arguments,
+                                                  std::nullopt),
+               .piped = piped};
 }
 
 Result<Input> open_agent_input(const Arguments& arguments) {

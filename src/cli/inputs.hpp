@@ -26,9 +26,15 @@ struct Input {
   std::unique_ptr<FrameSource> frames;  // It ends with an error if the filters leave nothing.
   std::shared_ptr<Archive> recording;   // Empty for a log.
   TimeRange range;                      // Of a recording: what --since and --until came to.
+  bool piped =
+      false;  // A log from a pipe. Unless it is for a screen, Ctrl-C ends its frames and not the program.
 };
 
-Result<Input> open_input(const std::string& path, const Arguments& arguments);
+// When a command shows what it reads. That decides how it waits for a pipe, which may never end.
+enum class Shown : std::uint8_t { at_the_end, row_by_row, on_a_screen };
+
+Result<Input> open_input(const std::string& path, const Arguments& arguments,
+                         Shown shown = Shown::at_the_end);
 
 // The same from the agent's history. Without --since it is the last hour, unless --events asks for events.
 Result<Input> open_agent_input(const Arguments& arguments);

@@ -22,8 +22,9 @@ FeedResult open_hosts(const Arguments& arguments) {
 }
 
 FeedResult open_file(const Arguments& arguments) {
-  auto input = arguments.operands.empty() ? open_agent_input(arguments)
-                                          : open_input(arguments.operands.front(), arguments);
+  auto input = arguments.operands.empty()
+                   ? open_agent_input(arguments)
+                   : open_input(arguments.operands.front(), arguments, Shown::on_a_screen);
   if (!input) return input.error();
   std::string name = input->name.substr(input->name.rfind('/') + 1);
   if (!input->recording) return tui::log_feed(std::move(name), std::move(input->frames));

@@ -2,18 +2,25 @@
 
 #ifndef _WIN32
 #include <lzma.h>
+#include <poll.h>
 #endif
+#include <sys/stat.h>
 #include <unistd.h>
 #define ZLIB_CONST
 #include <zlib.h>
 
 #include <cerrno>
+#include <optional>
 #include <string_view>
+#include <utility>
 
+#include "base/clock.hpp"
 #include "base/files.hpp"
 #include "base/format.hpp"
 #include "base/safe_text.hpp"
 #include "base/system.hpp"
+#include "base/units.hpp"
+#include "base/waiting.hpp"
 
 namespace gpuwhy::logs {
 namespace {
@@ -39,6 +46,43 @@ class FileBytes final : public ByteSource {
 
  private:
   Descriptor file_;
+};
+
+class PipeBytes final : public ByteSource {
+ public:
+  PipeBytes(Descriptor pipe, std::function<void()> when_slow)
+      : descriptor_(pipe.get()), bytes_(std::move(pipe)), when_slow_(std::move(when_slow)) {}
+
+  Result<std::size_t> read(std::span<char> room) override {
+    for (;;) {
+      const std::int64_t now_ns = system_clock().steady_ns();
+      if (last_ns_ && now_ns > *last_ns_) return std::size_t{0};
+      if (!last_ns_ && stop_requested()) last_ns_ = now_ns + kFlushNs;
+      if (when_slow_ && now_ns - opened_ns_ > kNsPerSecond) std::exchange(when_slow_, nullptr)();
+      if (gets_input_soon()) return bytes_.read(room);
+    }
+  }
+  bool cut_short() const override { return stop_requested(); }
+
+ private:
+  // Ctrl-C reaches the writer too, which may then write what it has held back.
+  static constexpr std::int64_t kFlushNs = 300 * kNsPerMs;
+
+  bool gets_input_soon() const {
+#ifdef _WIN32  // It cannot poll a pipe, so there the read lasts until Ctrl-C has ended the writer.
+    return true;
+#else
+    pollfd watched{descriptor_, POLLIN, 0};
+    const int ready = poll(&watched, 1, 100);
+    return ready > 0 || (ready < 0 && errno != EINTR);
+#endif
+  }
+
+  int descriptor_;
+  FileBytes bytes_;
+  std::function<void()> when_slow_;
+  std::int64_t opened_ns_ = system_clock().steady_ns();
+  std::optional<std::int64_t> last_ns_;  // When reading ends, once a stop was requested.
 };
 
 // Lets the next stage look at bytes before it takes them, which a pipe does not.
@@ -210,10 +254,21 @@ bool looks_like_utf16(std::string_view start, bool big_endian) {
 
 }  // namespace
 
-Result<std::unique_ptr<ByteSource>> open_bytes(const std::string& path) {
+bool is_pipe(const std::string& path) {
+  struct stat status{};
+  const int failed = path == "-" ? fstat(STDIN_FILENO, &status) : stat(path.c_str(), &status);
+  return failed == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
+}
+
+Result<std::unique_ptr<ByteSource>> open_bytes(const std::string& path, std::function<void()> when_slow) {
   Descriptor file = open_for_reading(path);
   if (!file) return Error{"cannot open it: " + error_text(errno)};
-  std::unique_ptr<ByteSource> source = std::make_unique<FileBytes>(std::move(file));
+  std::unique_ptr<ByteSource> source;
+  if (is_pipe(path)) {
+    source = std::make_unique<PipeBytes>(std::move(file), std::move(when_slow));
+  } else {
+    source = std::make_unique<FileBytes>(std::move(file));
+  }
   for (int packings = 0; packings <= kMaxPackings; ++packings) {
     auto bytes = std::make_unique<Lookahead>(std::move(source));
     const Result<std::string_view> start = bytes->peek(8);

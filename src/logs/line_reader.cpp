@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/clock.hpp"
 #include "base/format.hpp"
+#include "base/units.hpp"
 
 namespace gpuwhy::logs {
 namespace {
@@ -11,6 +13,10 @@ namespace {
 constexpr std::size_t kReadBytes = std::size_t{128} << 10U;  // Small enough to stay in the CPU's cache.
 
 constexpr std::size_t kLongestEscape = 32;
+
+// Reads that lie this far apart count as different samples.
+constexpr std::int64_t kArrivalGapNs = 200 * kNsPerMs;
+constexpr int kPromptArrivals = 10;
 
 std::string_view bare(std::string_view line) {
   while (line.ends_with('\r')) line.remove_suffix(1);
@@ -44,9 +50,16 @@ Error line_too_long(std::uint64_t number) {
   return {strf("line {} is longer than {} MiB, the limit for a line of a log", number, kMaxLineBytes >> 20U)};
 }
 
-LineReader::LineReader(std::unique_ptr<ByteSource> bytes)
+LineReader::LineReader(std::unique_ptr<ByteSource> bytes, bool prompt)
     : bytes_(std::move(bytes)), buffer_(std::max(kMaxLineBytes, kLookaheadBytes) + kReadBytes) {
-  while (!ended_ && end_ < kLookaheadBytes) fill();
+  std::int64_t next_arrival_ns = 0;
+  for (int arrivals = 0; !ended_ && end_ < kLookaheadBytes && arrivals < kPromptArrivals;) {
+    fill();
+    if (const std::int64_t now_ns = system_clock().steady_ns(); prompt && now_ns >= next_arrival_ns) {
+      ++arrivals;
+      next_arrival_ns = now_ns + kArrivalGapNs;
+    }
+  }
   if (std::ranges::count(head(), '\r') > 4 * std::ranges::count(head(), '\n')) line_end_ = '\r';
 }
 

@@ -22,7 +22,8 @@ Error line_too_long(std::uint64_t number);
 // sequences. No-break spaces become blanks.
 class LineReader {
  public:
-  explicit LineReader(std::unique_ptr<ByteSource> bytes);
+  // `prompt`: the head of an input that trickles in ends after about ten samples.
+  explicit LineReader(std::unique_ptr<ByteSource> bytes, bool prompt = false);
 
   // The start of the input, to recognise it by. Both are valid until the first next().
   std::string_view head() const { return {buffer_.data(), end_}; }

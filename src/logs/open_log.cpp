@@ -4,6 +4,7 @@
 
 #include "base/format.hpp"
 #include "base/text.hpp"
+#include "base/waiting.hpp"
 #include "logs/readers.hpp"
 #include "logs/timeline.hpp"
 
@@ -105,8 +106,11 @@ class LogSource final : public FrameSource {
   Result<const Frame*> next() override {
     const Frame* frame = timeline_.next();
     if (log_->failed()) return Error{strf("{}: {}", name_, log_->error()->message)};
-    if (frame == nullptr && log_->lines.cut_short())
-      log_->notes.say("The compressed data ends early; everything before that point was read.");
+    if (frame == nullptr && log_->lines.cut_short()) {
+      log_->notes.say(stop_requested()
+                          ? "Reading was interrupted; everything before that point was read."
+                          : "The compressed data ends early; everything before that point was read.");
+    }
     return frame;
   }
 
@@ -124,7 +128,7 @@ class LogSource final : public FrameSource {
 Result<std::unique_ptr<FrameSource>> open_source(const std::string& path, const std::string& name,
                                                  const LogOptions& options) {
   if (options.interval_ns && *options.interval_ns <= 0) return wrong_call("--interval must be more than 0");
-  Result<std::unique_ptr<ByteSource>> bytes = open_bytes(path);
+  Result<std::unique_ptr<ByteSource>> bytes = open_bytes(path, options.when_slow);
   if (!bytes) return bytes.error();
   auto log = std::make_unique<Log>(std::move(*bytes), options);
   Result<std::unique_ptr<SweepReader>> reader = choose_reader(*log);

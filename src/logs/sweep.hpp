@@ -38,7 +38,7 @@ class FlopsEstimator {
 // One log being read.
 struct Log {
   Log(std::unique_ptr<ByteSource> bytes, LogOptions chosen)
-      : options(std::move(chosen)), lines(std::move(bytes)), stamps(options.date_order) {}
+      : options(std::move(chosen)), lines(std::move(bytes), options.prompt), stamps(options.date_order) {}
 
   // Ends the reading, at the current line. The first failure is the one reported.
   void fail(std::string_view cause);
