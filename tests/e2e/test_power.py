@@ -11,7 +11,7 @@ import threading
 import time
 
 import pytest
-from driving import CORPUS, ROOT, needs_corpus
+from driving import CORPUS, ROOT, needs_corpus, strict_json
 from limits import QUICK, Cards
 from serving import serve, until
 
@@ -311,6 +311,22 @@ def test_the_agent_follows_its_schedule_and_leaves_a_limit_set_by_hand(node):
     cards.wait_for({0: 700, 1: 700})
     assert agent.reload(ALWAYS.replace("70%", "10%"))
     until(lambda: "power_profile_failing" in agent.problems())
+    agent.stop()
+
+
+@pytest.mark.threaded
+def test_a_log_that_hangs_holds_up_only_its_own_route(node):
+    Cards(node, TWO)
+    log = node.folder / "power/changes.log"
+    log.parent.mkdir()
+    os.mkfifo(log)  # Opening it waits for a writer.
+    agent = serve(node)
+    asking = agent.connect()
+    asking.request("GET", "/api/v1/power")
+    agent.wait_for_samples(2)
+    log.open("w").close()
+    assert len(strict_json(asking.getresponse().read())["gpus"]) == 2
+    asking.close()
     agent.stop()
 
 

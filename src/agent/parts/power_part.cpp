@@ -1,5 +1,7 @@
 #include "agent/parts/power_part.hpp"
 
+#include <mutex>
+
 #include "agent/serve/answers.hpp"
 #include "base/format.hpp"
 #include "power/output.hpp"
@@ -15,6 +17,7 @@ class PowerPart final : public Part {
 
   Result<Commit> configure(const config::Table& file) override {
     return Commit([this, settings = power::read_settings(file)] {
+      const std::lock_guard lock(mutex_);
       settings_ = settings;
       applied_.reset();
       retry_ns_ = 0;
@@ -24,6 +27,7 @@ class PowerPart final : public Part {
 
   void observe(const Tick& tick) override {
     if (tick.stalled) return;
+    const std::lock_guard lock(mutex_);
     cards_ = power::cards_of(tick.frame);
     simulated_ = tick.frame.simulated;
     const power::Profile* due = settings_.due(tick.frame.host.name, tick.frame.time_ns);
@@ -42,7 +46,8 @@ class PowerPart final : public Part {
 
   std::vector<http::Route> routes() override {
     return {{.path = "/api/v1/power",
-             .handler = [this](const http::Request& request) { return answer(request); }}};
+             .handler = [this](const http::Request& request) { return answer(request); },
+             .slow = true}};
   }
 
   void write_series(SeriesWriter& out, const Frame& /*frame*/) override {
@@ -116,13 +121,16 @@ class PowerPart final : public Part {
 
   http::Response answer(const http::Request& request) const {
     if (const Status known = accept_only(request, {}); !known) return error_response(known.error());
-    JsonWriter json;
-    json.begin_object();
-    power::Overview overview{.cards = cards_, .simulated = simulated_};
+    power::Overview overview;
     if (may_act_) {
       auto changes = power::latest_changes(power::state_folder_path(), 50);
       if (changes) overview.changes = std::move(*changes);
     }
+    const std::lock_guard lock(mutex_);  // Only now, so that sampling never waits for the log's disk.
+    overview.cards = cards_;
+    overview.simulated = simulated_;
+    JsonWriter json;
+    json.begin_object();
     write_overview_fields(json, overview);
     json.key("applies_profiles").boolean(settings_.apply && may_act_);
     json.key("failure").text_or_null(failure_);
@@ -140,7 +148,8 @@ class PowerPart final : public Part {
   }
 
   Services& services_;
-  bool may_act_;
+  const bool may_act_;
+  mutable std::mutex mutex_;  // Held to change what follows, and by answer(), which runs on a worker.
   power::Settings settings_;
   std::vector<power::Card> cards_;
   bool simulated_ = false;
