@@ -113,6 +113,7 @@ export interface Happening {
   node?: string;
   gpu: number | null;
   message: string;
+  details: Partial<Record<string, string>>;
 }
 
 export interface Events {

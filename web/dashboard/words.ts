@@ -20,7 +20,8 @@ const VERDICTS = new Map([
   ["unknown", "unknown"],
   ["faulty", "faulty"],
 ]);
-const FAULTS = ["lost", "unresponsive", "denied"];
+/** A card that is suspended or initializing gives no readings either, but nothing is wrong with it. */
+export const isFault = (state: string) => ["lost", "unresponsive", "denied"].includes(state);
 
 const SPELLINGS = ["CPU", "ECC", "GPU", "MIG", "NVLink", "OOM", "PCIe", "Xid"];
 
@@ -32,8 +33,7 @@ export const plain = (kind: string) =>
     .join(" ");
 export const verdictLabel = (kind: string) => VERDICTS.get(kind) ?? plain(kind);
 /** The name of a verdict's or a state's colour in the styles. */
-export const hueOf = (kind: string) =>
-  VERDICTS.has(kind) ? kind : FAULTS.includes(kind) ? "fault" : "unknown";
+export const hueOf = (kind: string) => (VERDICTS.has(kind) ? kind : isFault(kind) ? "fault" : "unknown");
 
 export type Maybe = number | null | undefined;
 export const known = (value: Maybe): value is number => typeof value === "number";

@@ -4,6 +4,7 @@ import { spawn } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { ticksOf } from "../dashboard/chart/axis";
+import { moodOf } from "../dashboard/parts/events";
 import { linkTo, parseView } from "../dashboard/view";
 import { mainLimit } from "../dashboard/words";
 import type { Fixture } from "./browser";
@@ -256,6 +257,29 @@ async function saysWhyCountersAreMissing(fixture: Fixture): Promise<void> {
   await agent.stop();
 }
 
+function coloursEventsByGravity(): void {
+  const mood = (kind: string, details = {}) => moodOf({ time: "", gpu: 0, message: "", kind, details });
+  for (const kind of ["health_raised", "alert_firing"]) {
+    const moods = ["critical", "warning", "info"].map((severity) => mood(kind, { severity }));
+    assert.deepEqual(moods, ["critical", "warning", undefined]);
+  }
+  assert.equal(mood("health_cleared", { severity: "critical" }), undefined);
+  const states = ["lost", "suspended", "ok"].map((to) => mood("gpu_state", { to }));
+  assert.deepEqual(states, ["critical", undefined, undefined]);
+  assert.equal(mood("xid"), "warning");
+}
+
+async function takesSuspensionForNoFault({ page, serve, shoot }: Fixture): Promise<void> {
+  const agent = await serve("serve", "--demo=amd_intel", "--listen", "127.0.0.1:0");
+  await page.goto(`${agent.url}/#page=power`);
+  const badge = region(page, "Power limits").locator(".badge", { hasText: "suspended" });
+  assert.equal(await badge.getAttribute("data-mood"), null);
+  await shoot("dashboard-suspended");
+  await page.goto("about:blank");
+  await agent.stop();
+}
+
+coloursEventsByGravity();
 keepsViewsInLinks();
 labelsMidnightWithTheDay();
 takesNoStateForALimit();
@@ -270,4 +294,5 @@ void browserTest(async (fixture) => {
   await demo.stop();
   await followsALiveNode(fixture);
   await saysWhyCountersAreMissing(fixture);
+  await takesSuspensionForNoFault(fixture);
 });

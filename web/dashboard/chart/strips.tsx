@@ -1,7 +1,7 @@
 // Verdicts and events along the time axis.
 import type { Happening, History, Judged, Verdicts } from "../answers";
 import { asListEntry } from "../api";
-import { isGrave } from "../parts/events";
+import { moodOf } from "../parts/events";
 import { Chip, widthOf } from "../parts/widgets";
 import type { Loading } from "../scene";
 import { useRoute, useScene } from "../scene";
@@ -135,7 +135,7 @@ export function EventMarks({ events }: { events: Happening[] }) {
         <div class="marks lane">
           {events.map((event) => (
             <i
-              class={isGrave(event) ? "fault" : "grey"}
+              class={moodOf(event) ? "fault" : "grey"}
               style={{ left: widthOf(placeIn(span, Date.parse(event.time))) }}
             />
           ))}

@@ -5,7 +5,7 @@ import { PlaceLink } from "../parts/events";
 import { Badge, Faults, Loaded, Meter, Panel, Table } from "../parts/widgets";
 import { useFleet, useRoute, useScene, useSnapshot } from "../scene";
 import { linkTo } from "../view";
-import { formatTime, modelOf, over, sum, watts } from "../words";
+import { formatTime, isFault, modelOf, over, sum, watts } from "../words";
 
 const MOST_NODES = 50;
 
@@ -18,7 +18,7 @@ function Limits({ gpus }: { gpus: Gpu[] }) {
   });
   const state = ({ metrics, state: own }: Gpu) => (
     <>
-      {own !== "ok" && <Badge mood="critical">{own}</Badge>}
+      {own !== "ok" && <Badge mood={isFault(own) ? "critical" : undefined}>{own}</Badge>}
       {(over(metrics.power_limit_watts, metrics.power_default_limit_watts) ?? 1) < 1 && (
         <Badge mood="warning">lowered</Badge>
       )}{" "}

@@ -2,12 +2,19 @@ import type { Events, Happening } from "../answers";
 import type { Loading } from "../scene";
 import { useScene } from "../scene";
 import { linkTo, upTo } from "../view";
-import { describeRange, formatTime, plain } from "../words";
+import { describeRange, formatTime, isFault, plain } from "../words";
+import type { Mood } from "./widgets";
 import { Badge, Loaded, Panel, Table } from "./widgets";
 
 export const MOST_EVENTS = 200;
 
-export const isGrave = ({ kind }: Happening) => /^(xid|gpu_state|alert_firing|config_refused)/.test(kind);
+/** None for an event that tells of no trouble. */
+export function moodOf({ kind, details: { severity, to = "" } }: Happening): Mood | undefined {
+  if (kind === "gpu_state") return isFault(to) ? "critical" : undefined;
+  if (kind === "health_raised" || kind === "alert_firing")
+    return severity === "critical" || severity === "warning" ? severity : undefined;
+  return kind === "xid" || kind === "config_refused" ? "warning" : undefined;
+}
 
 interface Place {
   node?: string;
@@ -44,9 +51,7 @@ export function EventPanel({ of }: { of: Loading<Events> }) {
                 {
                   title: "Kind",
                   is: "extra",
-                  cell: (event) => (
-                    <Badge mood={isGrave(event) ? "warning" : undefined}>{plain(event.kind)}</Badge>
-                  ),
+                  cell: (event) => <Badge mood={moodOf(event)}>{plain(event.kind)}</Badge>,
                 },
                 { title: "What", is: "wide prose", cell: ({ message }) => message },
               ]}
