@@ -59,6 +59,8 @@ def test_a_known_past_in_the_terminal(node, store):
     }
     assert (jobs["slurm:7"]["straggler"]["node"], jobs["slurm:7"]["straggler"]["gpu"]) == ("n2", 1)
     assert jobs["pod:ml/llm-*"]["straggler"] is None
+    (apart,) = node.json(*store.options, "--workload", "7", "--node", "n1,n10")["workloads"]
+    assert (apart["nodes"], apart["straggler"]) == (["n1", "n10"], None)
     assert [
         one["name"]
         for one in node.json(*store.options, "--tag", "rack=" + HOSTILE.replace("\\", "\\\\"))["nodes"]
