@@ -154,6 +154,21 @@ def test_each_card_gets_its_own_figures_whatever_order_cuda_has(node, start, exp
     job.communicate(b"\n")
 
 
+def test_a_job_that_may_open_few_files_is_read_too(node):
+    script = "import frameworks, gpuwhy; frameworks.pytorch(2, 5); gpuwhy.step(); print(flush=True); input()"
+    pid_file = play_two_cards(node)
+    job = node.spawn_on_card(
+        ["sh", "-c", 'ulimit -n 256; exec "$@"', "sh", sys.executable, "-c", script],
+        env=node.environment,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+    )
+    assert job.stdout.readline()
+    pid_file.write_text(f"{job.pid}\n")
+    assert gib_on_each(node.cards()) == [[2, 3, 5, 1], [5, 6, 8, 1]]
+    job.communicate(b"\n")
+
+
 def test_a_fork_does_not_ask_its_parents_framework_but_may_start_one(node):
     script = """
 import frameworks, gpuwhy, os

@@ -14,6 +14,7 @@
 #include <cstring>
 
 #include "base/format.hpp"
+#include "base/text.hpp"
 #include "base/units.hpp"
 #include "sources/owners/record_place.hpp"
 
@@ -22,11 +23,26 @@ namespace {
 
 constexpr double kHighestRate = 1e12;
 
+// The system call costs next to nothing, but needs our own PIDs, and a privilege for another user's process.
+rlim_t descriptor_limit_of(const std::string& proc_root, std::uint32_t pid) {
+  rlimit limit{};
+  if (proc_root == "/proc" && prlimit(static_cast<pid_t>(pid), RLIMIT_NOFILE, nullptr, &limit) == 0)
+    return limit.rlim_cur;
+  constexpr std::string_view kTitle = "Max open files";
+  const std::string limits = read_file(strf("{}/{}/limits", proc_root, pid), 4096).value_or("");
+  const std::size_t at = limits.find(kTitle);
+  if (at == std::string::npos) return RLIM_INFINITY;
+  std::string_view rest = std::string_view(limits).substr(at + kTitle.size());
+  return parse_unsigned(take_word(rest)).value_or(RLIM_INFINITY);
+}
+
 // In /proc/PID/fd an entry's position is its number, after those of "." and "..".
-std::vector<std::string> list_high_descriptors(const std::string& path) {
+std::vector<std::string> list_high_descriptors(const std::string& proc_root, std::uint32_t pid) {
   std::vector<std::string> names;
-  const Descriptor folder(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (!folder || lseek(folder.get(), kLowestRecordDescriptor + 2, SEEK_SET) < 0) return names;
+  const Descriptor folder(open(strf("{}/{}/fd", proc_root, pid).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!folder) return names;
+  const int lowest = lowest_record_descriptor(descriptor_limit_of(proc_root, pid));
+  if (lseek(folder.get(), lowest + 2, SEEK_SET) < 0) return names;
   alignas(dirent64) char block[2048];
   for (long size = 0; (size = syscall(SYS_getdents64, folder.get(), block, sizeof block)) > 0;) {
     for (long at = 0; at < size;) {
@@ -63,10 +79,9 @@ void ProgressPublisher::publish(std::string_view unit, double per_second, std::i
 }
 
 Descriptor open_progress_record(const std::string& proc_root, std::uint32_t pid) {
-  const std::string folder = strf("{}/{}/fd", proc_root, pid);
-  for (const std::string& name : list_high_descriptors(folder)) {
+  for (const std::string& name : list_high_descriptors(proc_root, pid)) {
     const std::string target = strf("/memfd:{} (deleted)", kRecordName);
-    const std::string path = strf("{}/{}", folder, name);
+    const std::string path = strf("{}/{}/fd/{}", proc_root, pid, name);
     if (read_link(path) != target) continue;
     // Its owner can put a device or a pipe in its place at any moment, so it is pinned before it is opened.
     const Descriptor pinned(open(path.c_str(), O_PATH | O_CLOEXEC));

@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -251,6 +252,21 @@ TEST(ProgressRecords, AreFoundFromDescriptor512On) {
   crowd.erase(crowd.begin(), crowd.begin() + 600);
   EXPECT_EQ(read_progress_record(open_progress_record("/proc", pid), 0).value_or(ProgressRecord()).per_second,
             42);
+}
+
+TEST(ProgressRecords, AreFoundUnderAnyLimitOnDescriptors) {
+  const auto pid = static_cast<std::uint32_t>(getpid());
+  rlimit before{};
+  ASSERT_EQ(getrlimit(RLIMIT_NOFILE, &before), 0);
+  for (const auto& [limit, place] : {std::pair<rlim_t, int>{64, 32}, {256, 128}, {512, 256}, {513, 512}}) {
+    const rlimit lowered{limit, before.rlim_max};
+    ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &lowered), 0);
+    const ProgressPublisher publisher;
+    EXPECT_EQ(read_link("/proc/self/fd/" + std::to_string(place)), "/memfd:gpuwhy-progress (deleted)");
+    EXPECT_TRUE(open_progress_record("/proc", pid)) << limit;
+    EXPECT_TRUE(open_progress_record("/proc/.", pid)) << limit;  // As a host's /proc, mounted elsewhere.
+  }
+  setrlimit(RLIMIT_NOFILE, &before);
 }
 
 }  // namespace
