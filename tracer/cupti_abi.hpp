@@ -166,7 +166,6 @@ Code cuptiActivityFlushAll(std::uint32_t flags);
 Code cuptiActivityGetNextRecord(std::uint8_t* buffer, std::size_t valid_bytes, void** record);
 Code cuptiActivityGetNumDroppedRecords(void* context, std::uint32_t stream, std::size_t* count);
 
-Code cuInit(unsigned flags);
 Code cuDriverGetVersion(int* version);
 Code cuDeviceGetCount(int* count);
 Code cuDeviceGet(int* device, int ordinal);

@@ -1,6 +1,5 @@
 #include "tracer/cupti_library.hpp"
 
-#include <glob.h>
 #include <link.h>
 #include <sys/auxv.h>
 #include <unistd.h>
@@ -9,6 +8,7 @@
 #include <climits>
 #include <cstdlib>
 
+#include "tracer/path_patterns.hpp"
 #include "tracer/settings.hpp"
 
 namespace gpuwhy::tracer {
@@ -28,15 +28,6 @@ std::string variable(const char* name) {
 std::string parent_of(const std::string& path) { return path.substr(0, path.rfind('/')); }
 std::string file_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 
-std::string as_pattern(std::string_view path) {
-  std::string pattern;
-  for (const char c : path) {
-    if (c == '*' || c == '?' || c == '[' || c == '\\') pattern += '\\';
-    pattern += c;
-  }
-  return pattern;
-}
-
 // The 12 of libcupti.so.12 and the 11 of libcupti.so.11.8. Names such as libcupti.so.2025.1 give 0.
 int cuda_major_of(const std::string& path) {
   const std::size_t at = path.rfind(".so.");
@@ -47,11 +38,7 @@ int cuda_major_of(const std::string& path) {
 class CandidateList {
  public:
   void add_folder(const std::string& pattern) {
-    glob_t matches{};
-    if (glob((pattern + "/libcupti.so.1[1-3]*").c_str(), 0, nullptr, &matches) == 0) {
-      for (std::size_t i = matches.gl_pathc; i-- > 0;) add(matches.gl_pathv[i]);
-    }
-    globfree(&matches);
+    for (const std::string& path : paths_matching(pattern + "/libcupti.so.1[1-3]*")) add(path);
   }
 
   void add_python_packages(const std::string& pattern) {

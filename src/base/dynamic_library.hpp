@@ -18,6 +18,8 @@ class DynamicLibrary {
     return reinterpret_cast<Function*>(address_of(name));
   }
 
+  void* handle() const { return handle_; }  // The loader's own.
+
  private:
   explicit DynamicLibrary(void* handle) : handle_(handle) {}
   void* address_of(const char* name) const;

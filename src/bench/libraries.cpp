@@ -1,32 +1,18 @@
 #include "bench/libraries.hpp"
 
-#include <glob.h>
-
 #include "base/files.hpp"
 #include "base/format.hpp"
 #include "base/text.hpp"
 #include "tracer/cupti_library.hpp"
+#include "tracer/path_patterns.hpp"
 
 namespace gpuwhy::bench {
 namespace {
 
 constexpr int kOldestCublas = 11;
 
-std::string literally(std::string_view path) {
-  std::string pattern;
-  for (const char c : path) {
-    if (std::string_view("*?[\\").find(c) != std::string_view::npos) pattern += '\\';
-    pattern += c;
-  }
-  return pattern;
-}
-
 void add_matches(const std::string& pattern, std::vector<std::string>& paths) {
-  glob_t matches{};
-  if (glob(pattern.c_str(), 0, nullptr, &matches) == 0) {
-    for (std::size_t i = matches.gl_pathc; i-- > 0;) paths.emplace_back(matches.gl_pathv[i]);
-  }
-  globfree(&matches);
+  for (std::string& path : tracer::paths_matching(pattern)) paths.push_back(std::move(path));
 }
 
 // As the tracer looks, and in the environment of the Python on PATH.
@@ -48,7 +34,7 @@ std::vector<std::string> openblas_candidates() {
   if (const std::string named = environment("GPUWHY_OPENBLAS"); !named.empty()) return {named};
   std::vector<std::string> paths = {"libopenblas.so.0", "libopenblasp.so.0"};
   for (const std::string& prefix : library_places().prefixes)
-    add_matches(literally(prefix) + "/lib/libopenblas.so.0", paths);
+    add_matches(tracer::as_pattern(prefix) + "/lib/libopenblas.so.0", paths);
   return paths;
 }
 
@@ -63,7 +49,7 @@ std::vector<std::string> cublas_candidates(int driver_major) {
     for (const std::string& prefix : places.prefixes) {
       for (const char* folder :
            {"lib*/python3*/*-packages/nvidia/cu*/lib", "lib*/python3*/*-packages/torch/lib", "lib"})
-        add_matches(strf("{}/{}/{}", literally(prefix), folder, file), paths);
+        add_matches(strf("{}/{}/{}", tracer::as_pattern(prefix), folder, file), paths);
     }
     for (const std::string& toolkit : places.toolkits) {
       for (const char* folder : {"lib64", "targets/*/lib", "lib"})

@@ -33,6 +33,7 @@ class Library {
     return function != nullptr ? function(values...) : kNotFound;
   }
 
+  void* handle() const { return library_.handle(); }
   bool simulated() const;
   int version() const;  // 12040 for 12.4; 0 when it does not say.
   std::string describe(Code code) const;

@@ -10,6 +10,7 @@
 #include "base/output_file.hpp"
 #include "base/text.hpp"
 #include "base/waiting.hpp"
+#include "cuda/driver.hpp"
 #include "render/json_writer.hpp"
 #include "render/page.hpp"
 #include "tracer/cupti_library.hpp"
@@ -29,28 +30,18 @@ Check check_tracer() {
   return {"tracer", true, *path};
 }
 
-Check check_driver(const std::string& file, void* driver) {
-  if (driver == nullptr) {
+Check check_driver(const Result<cuda::Library>& driver) {
+  if (!driver) {
     return {"driver", false,
             strf("{}; install NVIDIA's driver, or give the container its GPUs (--demo works without a GPU)",
-                 dlerror())};
+                 driver.error().message)};
   }
-  const auto get_version = GPUWHY_CUDA_FUNCTION(driver, cuDriverGetVersion);
-  const auto start = GPUWHY_CUDA_FUNCTION(driver, cuInit);
-  const auto get_count = GPUWHY_CUDA_FUNCTION(driver, cuDeviceGetCount);
-  if (!get_version || !start || !get_count) return {"driver", false, file + " is no CUDA driver"};
-  int version = 0;
-  get_version(&version);
-  int count = 0;
-  auto code = start(0);
-  if (code == 0) code = get_count(&count);
-  if (code != 0 || count <= 0) {
-    return {"driver", false,
-            strf("CUDA gave error {} and no card; run 'gpuwhy doctor' (--demo works without a GPU)", code)};
-  }
+  std::vector<std::string> cards;
+  if (const auto trouble = driver->start(cards))
+    return {"driver", false, strf("{}. {} (--demo works without a GPU)", trouble->message, trouble->advice)};
   return {"driver", true,
-          strf("{}CUDA {}.{}, {}", dlsym(driver, "gpuwhySimCudaObserve") != nullptr ? "simulated: " : "",
-               version / 1000, version % 1000 / 10, count_of(static_cast<std::size_t>(count), "card"))};
+          strf("{}CUDA {}, {}", driver->simulated() ? "simulated: " : "",
+               cuda::version_text(driver->version()), count_of(cards.size(), "card"))};
 }
 
 Check check_cupti(void* working_driver) {
@@ -73,17 +64,11 @@ void check_libraries(Plan plan, Channel& channel) {
     return check.ok;
   };
   report(check_tracer());
-  unsetenv("CUDA_INJECTION64_PATH");
-  std::string driver = "libcuda.so.1";
-  if (plan.sampler.demo_scenario) {
-    setenv("GPUWHY_SIM_SCENARIO", plan.sampler.demo_scenario->c_str(), 1);
-    driver = find_companion("sim/libcuda.so.1").value_or("sim/libcuda.so.1");
-    plan.cupti = find_companion(kSimulatedCuptiFile);
-  }
+  if (plan.sampler.demo_scenario) plan.cupti = find_companion(kSimulatedCuptiFile);
   prepare_search(plan);
-  void* handle = dlopen(driver.c_str(), RTLD_LAZY);
-  const bool works = report(check_driver(driver, handle));
-  report(check_cupti(works ? handle : nullptr));
+  const auto driver = cuda::Library::load(plan.sampler.demo_scenario);
+  const bool works = report(check_driver(driver));
+  report(check_cupti(works ? driver->handle() : nullptr));
 }
 
 Check receive_check(const char* name, Channel& channel, std::int64_t deadline_ns) {

@@ -392,6 +392,13 @@ def test_a_check_names_what_is_missing_and_runs_nothing(tracing):
     assert "simulated: CUDA" in done.stdout and not tracing.file.exists()
 
 
+def test_a_check_says_why_cuda_does_not_start(tracing):
+    done = tracing.run("--check", status=1, GPUWHY_SIM_CUDA_FAULT="init_error=802")
+    assert re.search(
+        r"FAULT +driver +CUDA does not start \(error 802.*nvidia-fabricmanager", done.stdout, re.S
+    )
+
+
 def test_an_old_trace_is_replaced_only_with_force_and_a_command_that_starts(tracing):
     tracing.file.write_text("old")
     assert "job.2.trace" in tracing.run("true").stderr
