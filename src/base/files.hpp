@@ -28,7 +28,7 @@ class Descriptor {
   int fd_ = -1;
 };
 
-// On failure each of these leaves the cause in errno.
+// On failure each of these leaves the cause in errno. A file longer than `max_bytes` is cut there, silently.
 std::optional<std::string> read_file(const std::string& path, std::size_t max_bytes = std::size_t{1} << 22U);
 std::optional<std::string> read_link(const std::string& path);
 std::optional<std::vector<std::string>> list_folder(const std::string& path);  // Names, in no order.

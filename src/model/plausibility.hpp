@@ -15,7 +15,8 @@ bool engine_counter_is_stuck(const GpuMetrics& metrics, double seconds = 0);
 // MIG has no utilization: true when every instance reads 0 while the card draws far more than an idle one.
 bool instance_counters_are_stuck(const Gpu& card);
 
-// Marks as implausible the activity counters that read exactly 0. For use when the engine counter is stuck.
+// For use when the engine counter is stuck. Marks as implausible the activity counters that read exactly 0;
+// while SM activity moves, only the engine's.
 void drop_zero_counters(GpuMetrics& metrics);
 
 // Marks as implausible PCIe traffic beyond what the link can carry, and more memory used than there is.
