@@ -36,8 +36,8 @@ void share_processes_with_instances(Gpu& gpu) {
   }
 }
 
-// On the hour, users who have left are forgotten and the others looked up again. If one of them has lost
-// their name, the directory is taken to be down, and what is known stays.
+// On the hour, users who have left are forgotten and the others looked up again. One who is not found
+// keeps the known name, since the directory may be down.
 void renew_names(UserNames& names, const Frame& frame) {
   constexpr std::int64_t kHourNs = 3600 * kNsPerSecond;
   if (frame.time_ns % kHourNs >= frame.interval_ns) return;
@@ -45,8 +45,8 @@ void renew_names(UserNames& names, const Frame& frame) {
   for (const Gpu& gpu : frame.gpus) {
     for (const Process& process : gpu.processes) {
       if (!process.uid) continue;
-      const std::string number = std::to_string(*process.uid);
-      if (renewed.of(*process.uid) == number && names.of(*process.uid) != number) return;
+      const std::uint32_t uid = *process.uid;
+      if (renewed.of(uid) == std::to_string(uid)) renewed.set(uid, names.of(uid));
     }
   }
   names = std::move(renewed);

@@ -10,7 +10,9 @@ namespace gpuwhy::frame_finisher_test {
 namespace {
 
 constexpr std::uint32_t kUid = 3'999'999'123;
+constexpr std::uint32_t kLeaverUid = kUid + 1;
 char directory_name[16];  // Empty while the directory is down.
+bool leaver_is_listed = true;
 
 TEST(FrameFinisherTest, LooksUsersUpAgainOnTheHour) {
   FrameFinisher finisher(SamplerOptions{});
@@ -18,12 +20,13 @@ TEST(FrameFinisherTest, LooksUsersUpAgainOnTheHour) {
     directory_name[in_directory.copy(directory_name, in_directory.size())] = '\0';
     Frame frame{
         .time_ns = minutes * 60 * kNsPerSecond, .interval_ns = kNsPerSecond, .host = {.name = "node"}};
-    Process& process = frame.gpus.emplace_back().processes.emplace_back();
-    process.uid = kUid;
+    frame.gpus.emplace_back().processes = {{.pid = 1, .uid = kUid}, {.pid = 2, .uid = kLeaverUid}};
     finisher.finish(frame);
-    return process.user;
+    EXPECT_EQ(frame.gpus[0].processes[1].user, "bo");
+    return frame.gpus[0].processes[0].user;
   };
   EXPECT_EQ(name_at(1, ""), "3999999123");
+  leaver_is_listed = false;
   EXPECT_EQ(name_at(60, "ann"), "ann");
   EXPECT_EQ(name_at(61, "anna"), "ann");
   EXPECT_EQ(name_at(120, ""), "ann");
@@ -33,15 +36,16 @@ TEST(FrameFinisherTest, LooksUsersUpAgainOnTheHour) {
 }  // namespace
 }  // namespace gpuwhy::frame_finisher_test
 
-// The C library's, but for one user.
+// The C library's, but for two users.
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
 extern "C" int getpwuid_r(uid_t uid, passwd* entry, char* buffer, size_t size, passwd** found) {
   using namespace gpuwhy::frame_finisher_test;
-  if (uid != kUid) {
+  if (uid != kUid && uid != kLeaverUid) {
     const auto real = reinterpret_cast<decltype(&getpwuid_r)>(dlsym(RTLD_NEXT, "getpwuid_r"));
     return real(uid, entry, buffer, size, found);
   }
-  entry->pw_name = directory_name;
-  *found = directory_name[0] != '\0' ? entry : nullptr;
+  static char leaver_name[] = "bo";
+  entry->pw_name = uid == kUid ? directory_name : leaver_name;
+  *found = (uid == kUid ? directory_name[0] != '\0' : leaver_is_listed) ? entry : nullptr;
   return 0;
 }
