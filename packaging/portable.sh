@@ -13,7 +13,7 @@ cmake --log-level=WARNING -G Ninja -B "$build" -DCMAKE_BUILD_TYPE=Release \
   -DCMAKE_CXX_COMPILER="$(echo "$environment"/bin/*-conda-linux-gnu-g++)" \
   -DCMAKE_FIND_ROOT_PATH="$environment;$(echo "$environment"/*-conda-linux-gnu/sysroot)" \
   -DCMAKE_PREFIX_PATH="$environment" -DCMAKE_FIND_ROOT_PATH_MODE_{INCLUDE,LIBRARY,PACKAGE}=ONLY \
-  -DCMAKE_CXX_FLAGS="-ffile-prefix-map=$environment=conda -fstack-protector-strong -Wno-deprecated-declarations" \
+  -DCMAKE_CXX_FLAGS="-ffile-prefix-map=$environment=conda -fstack-protector-strong" \
   -DGPUWHY_BUNDLED_NCURSES=ON \
   -DPROTOZERO_INCLUDE_DIR="$build/headers" -DCCTZ_INCLUDE_DIR="$PWD/packaging/include" \
   -DCCTZ_LIBRARY="$environment/lib/libabsl_time_zone.so;$environment/lib/libabsl_civil_time.so"
