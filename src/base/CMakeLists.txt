@@ -1,6 +1,6 @@
 gpuwhy_library(base
   SOURCES calendar.cpp clock.cpp dynamic_library.cpp files.cpp format.cpp isolated_child.cpp output_file.cpp safe_text.cpp
-          channel.cpp shortage.cpp spelling.cpp system.cpp terminal.cpp text.cpp units.cpp waiting.cpp
+          channel.cpp shell_words.cpp shortage.cpp spelling.cpp system.cpp terminal.cpp text.cpp units.cpp waiting.cpp
   LINKS Threads::Threads ${CMAKE_DL_LIBS})
 if(WIN32)
   return()

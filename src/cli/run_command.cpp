@@ -6,6 +6,7 @@
 #include "base/bytes.hpp"
 #include "base/format.hpp"
 #include "base/output_file.hpp"
+#include "base/shell_words.hpp"
 #include "base/text.hpp"
 #include "cli/app_metrics.hpp"
 #include "cli/live.hpp"
@@ -31,19 +32,6 @@ struct Plan {
   std::optional<HttpUrl> app_url;
   std::unique_ptr<ProgressMeter> meter;
 };
-
-// As it could be typed again.
-std::string quote(const std::vector<std::string>& words) {
-  std::vector<std::string> quoted;
-  for (const std::string& word : words) {
-    const bool plain =
-        !word.empty() && word.find_first_of(" \t\n\"'\\$`&|;<>()*?[]{}~#!") == std::string::npos;
-    std::string text;
-    for (const char character : word) text += character == '\'' ? "'\\''" : std::string(1, character);
-    quoted.push_back(plain ? word : "'" + text + "'");
-  }
-  return join(quoted, " ");
-}
 
 Result<std::unique_ptr<ProgressMeter>> meter_from(const Arguments& arguments) {
   auto meter = progress_meter(arguments);
@@ -81,7 +69,7 @@ Result<Plan> plan_from(Arguments arguments) {
     arguments.values.erase(option);
   }
   return Plan{.arguments = arguments,
-              .log = {.command = quote(arguments.operands),
+              .log = {.command = shell_line(arguments.operands),
                       .named_cards = name_job_cards(sampler->gpus, environment("CUDA_VISIBLE_DEVICES")),
                       .recording = arguments.text("--output"),
                       .force = arguments.has("--force"),

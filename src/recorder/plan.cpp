@@ -7,6 +7,7 @@
 
 #include "base/format.hpp"
 #include "base/output_file.hpp"
+#include "base/shell_words.hpp"
 #include "base/terminal.hpp"
 #include "base/text.hpp"
 #include "render/json_writer.hpp"

@@ -2,6 +2,7 @@
 
 #include "base/clock.hpp"
 #include "base/format.hpp"
+#include "base/shell_words.hpp"
 #include "base/waiting.hpp"
 #include "ssh/failure.hpp"
 #include "ssh/ssh_call.hpp"

@@ -9,6 +9,7 @@
 #include "base/format.hpp"
 #include "base/output_file.hpp"
 #include "base/safe_text.hpp"
+#include "base/shell_words.hpp"
 #include "base/terminal.hpp"
 #include "base/text.hpp"
 #include "base/waiting.hpp"

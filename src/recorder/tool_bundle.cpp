@@ -9,6 +9,7 @@
 #include <map>
 
 #include "base/format.hpp"
+#include "base/shell_words.hpp"
 #include "recorder/plan.hpp"
 #include "ssh/ssh_call.hpp"
 

@@ -9,6 +9,7 @@
 #include "base/files.hpp"
 #include "base/format.hpp"
 #include "base/safe_text.hpp"
+#include "base/shell_words.hpp"
 #include "base/text.hpp"
 
 namespace gpuwhy {
@@ -42,11 +43,6 @@ std::vector<std::string> shell_words(const std::string& text) {
   std::vector<std::string> words(expanded.we_wordv, expanded.we_wordv + expanded.we_wordc);
   wordfree(&expanded);
   return words;
-}
-
-bool is_plain(char c) {
-  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') ||
-         std::string_view("_-./,:").find(c) != std::string_view::npos;
 }
 
 std::string remote_command(const RemoteOptions& options) {
@@ -88,20 +84,6 @@ Result<std::vector<std::string>> find_ssh() {
   }
   words.front() = *path;
   return words;
-}
-
-std::string shell_quote(std::string_view word) {
-  if (!word.empty() && std::ranges::all_of(word, is_plain)) return std::string(word);
-  std::string quoted = "'";
-  for (const char c : word) {
-    // Within single quotes fish still acts on a backslash, and csh on '!'.
-    if (c == '\'' || c == '\\' || c == '!') {
-      quoted += {'\'', '\\', c, '\''};
-    } else {
-      quoted += c;
-    }
-  }
-  return quoted + "'";
 }
 
 std::vector<std::string> ssh_call(std::vector<std::string> ssh, const std::string& target,

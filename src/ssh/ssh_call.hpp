@@ -16,9 +16,6 @@ Result<std::vector<std::string>> parse_targets(std::string_view list);
 // The words of GPUWHY_SSH, or "ssh", with the first as the path of a program that exists.
 Result<std::vector<std::string>> find_ssh();
 
-// One word for sh, csh and fish alike.
-std::string shell_quote(std::string_view word);
-
 // Runs `command` in the host's shell, with no prompt and no terminal.
 std::vector<std::string> ssh_call(std::vector<std::string> ssh, const std::string& target,
                                   std::int64_t timeout_ns, const std::string& command);

@@ -11,6 +11,7 @@
 #include "base/format.hpp"
 #include "base/output_file.hpp"
 #include "base/safe_text.hpp"
+#include "base/shell_words.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 
@@ -140,6 +141,12 @@ TEST(Bytes, AMessageComesBackWholeOrNotAtAll) {
       EXPECT_EQ(number, 7);
     }
   }
+}
+
+TEST(ShellWords, OnlyWhatAShellWouldActOnIsQuoted) {
+  EXPECT_EQ(shell_line({"python", "--rate=0.1", "+model=a/b", "a b", "", "=x", "$HOME", "it's!"}),
+            R"(python --rate=0.1 +model=a/b 'a b' '' '=x' '$HOME' 'it'\''s'\!'')");
+  EXPECT_EQ(shell_line({"A=b", "A=b"}), "'A=b' A=b");
 }
 
 }  // namespace

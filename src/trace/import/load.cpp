@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cstring>
 #include <filesystem>
 
 #include "base/files.hpp"
 #include "base/format.hpp"
+#include "base/shell_words.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "trace/import/formats.hpp"
@@ -92,14 +92,7 @@ const Importer* importer_for(std::span<const Importer> importers, std::string_vi
 }
 
 std::string for_shell(const std::string& path) {
-  std::string word = path.starts_with('-') ? "./" + path : path;
-  const auto plain = [](unsigned char c) {
-    return std::isalnum(c) != 0 || std::strchr("_./+-", c) != nullptr;
-  };
-  if (std::ranges::all_of(word, plain)) return word;
-  std::string quoted = "'";
-  for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
-  return quoted + "'";
+  return shell_quote(path.starts_with('-') ? "./" + path : path);
 }
 
 std::string why_unreadable(const std::string& path, std::string_view head) {
