@@ -61,6 +61,7 @@ Result<std::string> replayed_listing(const Arguments& arguments) {
   alerts::Replay replay;
   replay.engine.configure(std::move(settings->setup.rules));
   if (Status ran = replay.run(*input->frames, settings->health, settings->tags); !ran) return ran.error();
+  for (const std::string& note : input->frames->notes()) tell(note);
   return alerts::listing_json(replay.engine, replay.resolved, {}, replay.end_ns, replay.simulated);
 }
 

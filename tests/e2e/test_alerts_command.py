@@ -46,6 +46,13 @@ def test_the_examples_can_be_tried_on_another_tools_log(node):
     }
 
 
+def test_lines_that_a_replay_skips_are_named(node):
+    log = node.folder / "log.csv"
+    rows = [f"2026/01/01 00:00:0{second}.000, 0, 50 %" for second in range(3)]
+    log.write_text("\n".join(["timestamp, index, utilization.gpu [%]", rows[0], "rubbish", *rows[1:], ""]))
+    assert "Skipped 1 line" in node.run("alerts", log).stderr
+
+
 def test_a_test_notice_says_which_receiver_works(node, hook):
     config = node.folder / "gpuwhy.toml"
     config.write_text(receiver("webhook", url=hook.url) + receiver("command", command=["false"]))
