@@ -15,9 +15,9 @@ struct Retention {
   std::int64_t size_bytes = 0;
 };
 
-// Deletes what is beyond the limits and gives its pages back. Call it inside a transaction. Batches from
-// `spared_batch` on are left alone.
-void apply_retention(Database& database, const Retention& retention, std::int64_t now_ns,
+// Deletes what is beyond the limits and gives its pages back. Call it inside a transaction, and in a new one
+// for as long as it gives true: much is done in portions. Batches from `spared_batch` on are left alone.
+bool apply_retention(Database& database, const Retention& retention, std::int64_t now_ns,
                      std::int64_t spared_batch);
 
 }  // namespace gpuwhy

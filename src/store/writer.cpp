@@ -158,10 +158,7 @@ class Writer final : public RecordingWriter {
     Database& database = *file_.database;
     database.run("BEGIN IMMEDIATE");
     insert_waiting(database);
-    if (now_ns_ && (ends_batch || outgrew_limit(database))) {
-      // The newest frames always stay.
-      apply_retention(database, options_.retention, *now_ns_, whole_.frames() > 0 ? batch_ : batch_ - 1);
-    }
+    const bool more_to_delete = (ends_batch || outgrew_limit(database)) && delete_portion(database);
     database.run("COMMIT");
     const bool put_off = database.locked_out() && !closing_;
     Status status = database.finish("write");
@@ -174,7 +171,26 @@ class Writer final : public RecordingWriter {
     facts_.clear();
     dropped_ = false;
     if (!encoded) return Error{strf("cannot write {}: a frame is beyond the format's limits of size", path_)};
-    return Ok{};
+    return more_to_delete ? delete_the_rest(database) : Ok{};
+  }
+
+  // The newest frames always stay.
+  bool delete_portion(Database& database) const {
+    return now_ns_ &&
+           apply_retention(database, options_.retention, *now_ns_, whole_.frames() > 0 ? batch_ : batch_ - 1);
+  }
+
+  // After a long absence, or under a lowered limit. What a lock holds up is left for a later commit.
+  Status delete_the_rest(Database& database) const {
+    for (bool more = true; more && !database.failed();) {
+      database.run("BEGIN IMMEDIATE");
+      more = delete_portion(database);
+      database.run("COMMIT");
+    }
+    database.run("PRAGMA wal_checkpoint");  // With WAL, only this makes the file smaller.
+    const bool put_off = database.locked_out();
+    const Status status = database.finish("write");
+    return put_off ? Ok{} : status;
   }
 
   bool outgrew_limit(Database& database) const {

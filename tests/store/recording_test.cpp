@@ -216,6 +216,23 @@ TEST_F(Recording, KeepsToAnAge) {
   EXPECT_TRUE(must(reader().events()).empty());
 }
 
+TEST_F(Recording, DeletesMoreThanOnePortion) {
+  for (const Retention retention : {Retention{.age_ns = 1000 * kNsPerSecond}, {.size_bytes = 256 << 10}}) {
+    fs::remove(path);
+    record(1);
+    sql("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 100)"
+        " INSERT INTO chunks SELECT NULL, -i, 1, -i, -i, zeroblob(100000) FROM n");
+    sql("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 3000)"
+        " INSERT INTO events SELECT NULL, -2000, '', NULL, '', '' FROM n");
+    const auto writer = create({.resident = true, .retention = retention});
+    append(*writer, 2, 200);
+    EXPECT_LE(fs::file_size(path), 256 << 10);
+    must(writer->close());
+    EXPECT_EQ(seconds_in(path), from_to(1, 200));
+    EXPECT_TRUE(must(reader().events({.until_ns = 0})).empty());
+  }
+}
+
 TEST_F(Recording, KeepsToASizeAndDropsFramesBeforeRollUps) {
   const auto writer =
       create({.retention = {.size_bytes = Retention::kLeastSizeBytes}, .commit_every_ns = kSeldomNs});
