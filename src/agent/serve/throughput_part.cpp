@@ -58,17 +58,23 @@ class AppScraper {
   const AppSettings settings;
 
  private:
+  // `meter` holds the scrape before, if that worked.
+  AppState scrape(ServerMeter& meter) const {
+    const auto body = http_get(settings.url);
+    const std::int64_t now_ns = system_clock().steady_ns();
+    const Status taken = body ? meter.take(*body, now_ns) : body.error();
+    AppState state{taken ? meter.result() : std::nullopt, taken ? "" : taken.error().message, true};
+    meter = {};
+    if (taken) static_cast<void>(meter.take(*body, now_ns));
+    return state;
+  }
+
   void run() {
-    ServerMeter meter;  // It holds the scrape before, if that worked.
+    ServerMeter meter;
     std::unique_lock lock(mutex_);
     while (!dismissed_) {
       lock.unlock();
-      const auto body = http_get(settings.url);
-      const std::int64_t now_ns = system_clock().steady_ns();
-      const Status taken = body ? meter.take(*body, now_ns) : body.error();
-      AppState state{taken ? meter.result() : std::nullopt, taken ? "" : taken.error().message, true};
-      meter = {};
-      if (taken) static_cast<void>(meter.take(*body, now_ns));
+      AppState state = scrape(meter);
       lock.lock();
       state_ = std::move(state);
       changed_.wait_for(lock, std::chrono::nanoseconds(settings.every_ns), [this] { return dismissed_; });
@@ -112,11 +118,14 @@ class ThroughputPart final : public Part {
       take(wanted);
       history_ = kept;
       keeps_past_ = kept.enabled;
+      if (log_) log_->keep_for(kept.retention.age_ns);
     });
   }
 
   Status start() override {
-    if (!services_.data_dir().empty()) log_ = std::make_unique<WorkLog>(services_.data_dir());
+    if (services_.data_dir().empty()) return Ok{};
+    log_ = std::make_unique<WorkLog>(services_.data_dir());
+    log_->keep_for(history_.retention.age_ns);
     return Ok{};
   }
 
@@ -202,7 +211,6 @@ class ThroughputPart final : public Part {
   void write_past() {
     unwritten_ns_ = 0;
     if (!log_ || !log_->has_unwritten()) return;
-    log_->keep_for(history_.retention.age_ns);
     services_.in_background([this] {
       const Status written = log_->write();
       const std::string trouble = written ? "" : written.error().message;
