@@ -88,7 +88,7 @@ bench: build ## measure time and memory beside other monitors, on simulated card
 hardware-check: build ## pack build/hardware-check/, to be run on a machine with a GPU
 	scripts/pack-hardware-check.sh build build/hardware-check
 
-.PHONY: fuzz test-soak test-limits
+.PHONY: fuzz test-soak test-limits test-full-size
 FUZZ_SECONDS ?= 600
 fuzz: ## fuzz each parser for FUZZ_SECONDS, or only those of FUZZ_TARGETS; not in CI
 	@scripts/setup.sh build fuzz
@@ -100,7 +100,10 @@ test-soak: build test-packages ## the agent for an hour under faults, a full dis
 	GPUWHY_BUILD=$(CURDIR)/build unshare --mount $(PYTHON) -m pytest -s tests/endurance/test_soak.py
 
 test-limits: build test-packages ## try the stated limits, and too little memory; not in CI
-	GPUWHY_BUILD=$(CURDIR)/build $(PYTEST) tests/endurance --ignore tests/endurance/test_soak.py
+	GPUWHY_BUILD=$(CURDIR)/build $(PYTEST) tests/endurance/test_*_limits.py tests/endurance/test_shortage.py
+
+test-full-size: build test-packages ## a 64 GiB log, a 32 GiB trace, a 1 GiB history, a 512 MiB queue; not in CI
+	GPUWHY_BUILD=$(CURDIR)/build $(PYTHON) -m pytest -s tests/endurance/test_full_size.py
 
 .PHONY: dist test-dist test-fresh
 dist: build windows ## pack the tarball, the .deb, the wheel and the Windows zip into build/dist/

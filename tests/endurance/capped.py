@@ -1,9 +1,13 @@
 """Runs the program under caps on its memory and its CPU time. `make test-limits` runs the trials."""
 
+import contextlib
 import gzip
+import resource
 import subprocess
+from pathlib import Path
 
 from driving import GPUWHY, MIB, Node, strict_json
+from serving import serve
 
 CPU_SECONDS = 60
 WALL_SECONDS = 300
@@ -16,12 +20,38 @@ def bomb(start, filler, mebibytes, end=b""):
     )
 
 
+def command_under_caps(arguments, mib=256, cpu_seconds=CPU_SECONDS, caps=()):
+    """`mib` caps the heap and the threads' stacks together."""
+    limits = ["prlimit", f"--data={int(mib * MIB)}", f"--cpu={cpu_seconds}", "--core=0", *caps]
+    return [*limits, GPUWHY, *map(str, arguments)]
+
+
+def under_caps(mib=512):
+    """The same caps, as options of `subprocess.Popen`."""
+
+    def cap():
+        resource.setrlimit(resource.RLIMIT_DATA, (mib * MIB, mib * MIB))
+        resource.setrlimit(resource.RLIMIT_CPU, (CPU_SECONDS, CPU_SECONDS))
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+    return {"preexec_fn": cap}
+
+
+def peak_mib(pid):
+    """The most that it has had resident so far; 0 once it has ended."""
+    with contextlib.suppress(OSError, IndexError):
+        return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+    return 0
+
+
 class CappedNode(Node):
+    def serve(self, *arguments, mib=512, **options):
+        return serve(self, *arguments, **under_caps(mib), **options)
+
     def attempt(self, *arguments, mib=256, caps=(), **variables):
-        """`mib` caps the heap and the threads' stacks together. It may fail, but must not crash."""
-        limits = ["prlimit", f"--data={int(mib * MIB)}", f"--cpu={CPU_SECONDS}", "--core=0", *caps]
+        """It may fail, but must not crash."""
         done = subprocess.run(
-            [*limits, GPUWHY, *map(str, arguments)],
+            command_under_caps(arguments, mib, caps=caps),
             env=self.environment | variables,
             cwd=self.folder,
             stdin=subprocess.DEVNULL,

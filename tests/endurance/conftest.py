@@ -1,5 +1,10 @@
+import sys
+
 import pytest
 from capped import CappedNode
+from driving import ROOT
+
+sys.path.append(str(ROOT / "tests/integration"))  # For its real store.
 
 
 @pytest.fixture

@@ -1,10 +1,13 @@
 """The limits on logs, traces and settings: the right result at each, and its name beyond it."""
 
 import lzma
+import random
+import time
 
 import pytest
-from capped import bomb
+from capped import bomb, peak_mib
 from driving import MIB
+from terminal import Terminal
 
 KERNEL = (
     '{"ph":"X","cat":"kernel","name":"k","pid":0,"tid":7,"ts":1,"dur":5,"args":{"device":0,"stream":7%s}}'
@@ -86,6 +89,36 @@ def test_a_log(capped, make, within, cards, samples, beyond, cause):
     found = capped.result("explain", capped.file(make(within)))["gpus"]
     assert [card["samples"] for card in found] == [samples] * cards
     assert cause in capped.refusal("explain", capped.file(make(beyond)))
+
+
+def late_ratio(rows, note=""):
+    """Only a share above 1.5 shows that its column is in percent."""
+    return "gpu,sm_active,note\n" + f"0,1,{note}\n" * rows + f"0,80,{note}\n" * 3
+
+
+@pytest.mark.parametrize(
+    ("note", "within", "beyond"), [("", 19_990, 20_000), ("x" * 1019, 1020, 1300)], ids="ab"
+)
+def test_the_look_ahead(capped, note, within, beyond):
+    (card,) = capped.result("explain", capped.file(late_ratio(within, note)))["gpus"]
+    assert card["metrics"]["sm_active_ratio"] == pytest.approx((within + 240) / (within + 3) / 100, rel=1e-3)
+    assert "[%]" in capped.refusal("explain", capped.file(late_ratio(beyond, note)))
+
+
+@pytest.mark.parametrize(("samples", "thinned"), [(20_000, False), (2_000_000, True)])
+def test_a_log_on_the_live_screen(capped, samples, thinned):
+    noise = random.Random(1)
+    rows = (f"{1_773_482_400 + n},0,{noise.uniform(100, 700):.2f},{n % 101}\n" for n in range(samples))
+    log = capped.file("timestamp,gpu,power_w,gpu_util_pct\n" + "".join(rows))
+    terminal = Terminal(capped)
+    try:
+        terminal.top(log, size=(200, 60))
+        terminal.wait_for(time.strftime("%H:%M:%S", time.gmtime(1_773_482_399 + samples)), gone="reading")
+        terminal.keys("?")
+        assert ("thinned out" in terminal.wait_for("Esc")) == thinned
+        assert peak_mib(terminal.pid()) < 128
+    finally:
+        terminal.close()
 
 
 def nested(depth):

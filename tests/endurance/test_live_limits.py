@@ -1,19 +1,15 @@
 """The limits on cards, series, the agent's clients and other hosts' answers."""
 
+import contextlib
 import json
-import resource
+import select
 import socket
+import time
 
 import pytest
-from driving import GIB, MIB
-from serving import serve
-
-
-def start(node, *arguments, **options):
-    def cap():
-        resource.setrlimit(resource.RLIMIT_DATA, (GIB // 2, GIB // 2))
-
-    return serve(node, *arguments, preexec_fn=cap, **options)
+from driving import MIB
+from pressure import until_sample
+from receiving import Hook, receiver
 
 
 def connect(agent, request=b""):
@@ -29,7 +25,7 @@ def status_of(client):
 @pytest.fixture
 def agent(capped):
     capped.play('[[gpu]]\ncount = 8\nload = "matmul"')
-    started = start(capped)
+    started = capped.serve()
     yield started
     assert started.health()["gpus"] == 8
     started.stop()
@@ -42,6 +38,44 @@ def test_the_size_of_a_request(agent):
             assert status_of(client) == in_headers
         with connect(agent, line + b"Content-Length: %d\r\n\r\n" % size + b"x" * size) as client:
             assert status_of(client) == in_body
+
+
+def seconds_until_closed(clients):
+    began, ends = time.monotonic(), {}
+    watch = select.poll()
+    for client in clients:
+        watch.register(client, select.POLLRDHUP)
+    while len(ends) < len(clients):
+        assert time.monotonic() - began < 200
+        for descriptor, _ in watch.poll(500):
+            ends[descriptor] = time.monotonic() - began
+            watch.unregister(descriptor)
+    return [ends[client.fileno()] for client in clients]
+
+
+def test_the_time_for_a_request_and_between_two(agent):
+    idle = agent.connect()
+    idle.request("GET", "/health")
+    idle.getresponse().read()
+    with idle.sock, connect(agent, b"GET /health HTTP/1.1\r\n") as unfinished:
+        request, between = seconds_until_closed([unfinished, idle.sock])
+    assert 4 < request < 30 and 118 < between < 150
+
+
+@pytest.mark.parametrize(("pause", "whole"), [(5, True), (15, False)])
+def test_the_time_to_take_an_answer(agent, pause, whole):
+    """The Unix socket holds little, so ten answers do not fit into it."""
+    client = agent.connect(local=True)
+    client.connect()
+    with client.sock as local:
+        local.sendall(b"GET /metrics HTTP/1.1\r\nHost: localhost\r\n\r\n" * 10)
+        local.sendall(b"GET /health HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n")
+        time.sleep(pause)
+        taken = b""
+        with contextlib.suppress(ConnectionResetError):
+            while piece := local.recv(MIB):
+                taken += piece
+    assert (taken.count(b"HTTP/1.1 200") == 11) == whole
 
 
 def test_ten_times_the_connections(agent):
@@ -74,12 +108,56 @@ def test_the_steps_of_a_history(agent):
 def test_workloads_beyond_64_on_a_card_are_added_up(capped):
     jobs = "".join(f'[[gpu.process]]\npid = {n + 100}\nmemory_mib = 10\nuser = "u{n}"\n' for n in range(640))
     capped.play(f'[[gpu]]\nload = "matmul"\n{jobs}')
-    agent = start(capped, config="[metrics]\nprocesses = true")
+    agent = capped.serve(config="[metrics]\nprocesses = true")
     scrape = agent.scrape_until(lambda scrape: scrape.values("gpuwhy_workload_memory_bytes"))
     sizes = scrape.values("gpuwhy_workload_memory_bytes")
     assert len(sizes) <= 65 and sum(sizes) == 6400 * MIB
     assert len(scrape.values("gpuwhy_process_memory_bytes")) == 100
     agent.stop()
+
+
+@pytest.mark.parametrize("count", [16, 17, 160])
+def test_the_16_largest_lone_workloads_have_series(capped, count):
+    job = '[[gpu.process]]\npid = {0}\nmemory_mib = {0}\nuser = "ml"\ncommand = "a"\n'
+    capped.play('[[gpu]]\nload = "matmul"\n' + "".join(job.format(100 + n) for n in range(count)))
+    agent = capped.serve()
+    name = "gpuwhy_lone_workload_allocated_ratio"
+    rows = agent.scrape_until(lambda scrape: scrape.rows(name)).rows(name)
+    assert {labels["workload"] for labels, _ in rows} == {f"a:{99 + count - n}" for n in range(16)}
+    agent.stop()
+
+
+def test_the_most_processes_with_series(capped):
+    crowd = "[[gpu.process]]\npid = 3000000\ncount = 1300\npid_step = 1300\nmemory_mib = 1"
+    capped.play(f'[[gpu]]\ncount = 8\nload = "matmul"\n{crowd}')
+    agent = capped.serve(interval="2s", config="[metrics]\nprocesses = true\nmax_processes = 10000")
+    scrape = agent.scrape_until(lambda scrape: scrape.value("gpuwhy_agent_processes_left_out") == 400)
+    assert len(scrape.values("gpuwhy_process_memory_bytes")) == 10_000
+    agent.stop()
+
+
+def test_the_length_of_a_label(capped):
+    names = ["a" * 256, "b" * 257, "c" * 255 + "é" * 50_000]
+    jobs = "".join(f'[[gpu.process]]\npid = {100 + n}\nuser = "{name}"\n' for n, name in enumerate(names))
+    capped.play(f'[[gpu]]\nload = "matmul"\n{jobs}')
+    agent = capped.serve()
+    scrape = agent.scrape_until(lambda scrape: scrape.values("gpuwhy_workload_memory_bytes"))
+    users = sorted(labels["user"] for labels, _ in scrape.rows("gpuwhy_workload_memory_bytes"))
+    assert users == ["a" * 256, "b" * 256, "c" * 255]
+    agent.stop()
+
+
+def test_the_alerts_that_have_ended_and_the_notices_that_wait(capped):
+    phases = "".join(f"[[gpu.phase]]\nseconds = 2\nset = {{temperature_celsius = {c}}}\n" for c in (40, 95))
+    capped.play(f'[[gpu]]\ncount = 8\nload = "matmul"\n{phases}')
+    with Hook() as hook:
+        hook.status = 503
+        agent = capped.serve("--speed", 50, interval="1s", config=receiver("webhook", url=hook.url))
+        scrape = until_sample(agent, 400)
+        assert scrape.value("gpuwhy_alert_notices_queued") == 500
+        assert scrape.value("gpuwhy_alert_notices_dropped_total") > 500
+        assert len(agent.json("/api/v1/alerts")["resolved"]) == 100
+        agent.stop()
 
 
 def test_the_most_cards(capped):

@@ -1,0 +1,107 @@
+"""The limits of --fleet, on a real VictoriaMetrics with made-up series."""
+
+import itertools
+import json
+import re
+import time
+from urllib.parse import parse_qs
+
+import pytest
+from capped import CappedNode, under_caps
+from driving import MIB
+from pressure import answering
+from servers import fetch
+from serving import Agent
+from stores import VictoriaMetrics
+
+NODES = 1250
+END = int(time.time()) - 60
+
+
+def job_of(node):
+    """64 cards, 72 cards, and then a job on each node."""
+    return "slurm:64" if node < 8 else "slurm:72" if node < 17 else f"slurm:{1000 + node}"
+
+
+def series_of(number):
+    node = {"instance": f"n{number}", "pool": "agents"}
+    yield "gpuwhy_agent_info", node | {"host": f"n{number}"}, 1
+    for gpu in range(8):
+        card = node | {"gpu": str(gpu), "uuid": f"GPU-{number}-{gpu}"}
+        yield "gpuwhy_gpu_info", card | {"name": "NVIDIA H100"}, 1
+        yield "gpuwhy_gpu_verdict", card | {"kind": "compute_bound"}, 1
+        yield "gpuwhy_gpu_power_watts", card, 500
+        yield "gpuwhy_workload_allocated_ratio", card | {"workload": job_of(number), "user": "ann"}, 1
+
+
+@pytest.fixture(scope="module")
+def store(request, tmp_path_factory):
+    """10,000 cards of agents for five minutes, and one of dcgm-exporter for ten days."""
+    node = CappedNode(tmp_path_factory.mktemp("store"))
+    request.addfinalizer(node.end_processes)
+    store, lines = VictoriaMetrics(node), []
+
+    def add(name, labels, value, seconds):
+        times = [1000 * second for second in range(END - seconds, END + 1, 30)]
+        line = {"metric": labels | {"__name__": name}, "values": [value] * len(times), "timestamps": times}
+        lines.append(json.dumps(line))
+
+    for number in range(NODES):
+        for series in series_of(number):
+            add(*series, 300)
+    card = {"instance": "k", "pool": "k8s", "gpu": "0", "UUID": "GPU-k", "pod": "a", "namespace": "x"}
+    for name, value in {"GPU_UTIL": 100, "FB_USED": 9000, "FB_FREE": 9000, "POWER_USAGE": 500}.items():
+        add(f"DCGM_FI_DEV_{name}", card, value, 10 * 86_400)
+    fetch(f"{store.url}/api/v1/import", "\n".join(lines).encode())
+    store.wait_for_series('{pool!=""}', len(lines))
+    return store.url
+
+
+def test_10000_cards_and_the_lines_of_a_history(capped, store):
+    server = Agent(capped, ["serve", "--fleet", store, "--listen", "127.0.0.1:0"], **under_caps())
+    fleet = server.json(f"/api/v1/fleet?pool=agents&time=@{END}")
+    assert fleet["totals"]["verdicts"] == {"compute_bound": 10_000}
+    assert (len(fleet["workloads"]), fleet["workloads_left_out"]) == (500, NODES - 15 - 500)
+
+    history = f"/api/v1/history?metrics=power_watts&since=@{END - 240}&until=@{END}"
+    for cards in 64, 72:
+        answer = server.json(f"{history}&workload=slurm:{cards}")
+        assert len(answer["series"]) == 64 and bool(answer["warnings"]) == (cards > 64)
+    nodes = ",".join(f"n{number}" for number in range(8))
+    assert len(server.json(f"{history}&node={nodes}")["series"]) == 64
+    refused = server.ask(f"{history}&node={nodes},n8")
+    assert refused.status == 400 and "at most 64" in refused.json()["error"]
+    (line,) = server.json(f"{history}&pool=agents")["series"]
+    assert set(line["mean"]) - {None} == {500}
+    server.stop()
+
+
+def test_the_samples_of_an_estimate(capped, store):
+    asked = []
+
+    def passing_on(path, body):
+        asked.append({name: value for name, (value,) in parse_qs(body.decode()).items()})
+        return [fetch(store + path, body)]
+
+    week = "--pool", "k8s", "--since", f"@{END - 7 * 86_400}", "--until", f"@{END}"
+    with answering(passing_on) as url:
+        usage = capped.result("usage", "--fleet", url, *week)
+        subqueries = [found for form in asked for found in re.findall(r"\[(\d+)ms:(\d+)ms\]", form["query"])]
+        assert usage["total"]["allocated_gpu_seconds"] == pytest.approx(7 * 86_400, rel=1e-3)
+        assert max((int(window) + 1) // int(step) for window, step in subqueries) == 288
+
+        asked.clear()
+        capacity = capped.result("usage", "--fleet", url, *week, "--capacity")["capacity"]
+        assert capacity["full_seconds"] == pytest.approx(7 * 86_400, rel=1e-3)
+        ranges = [[float(form[key]) for key in ("start", "end", "step")] for form in asked if "step" in form]
+        assert max(round((end - start) / step) + 1 for start, end, step in ranges) == 1000
+
+
+def test_an_answer_of_over_128_mib(capped):
+    with answering(lambda *_: itertools.repeat(b" " * MIB, 200)) as url:
+        assert "too large an answer" in capped.refusal("--fleet", url, mib=3072)
+
+
+def test_an_answer_that_drips(capped):
+    with answering(lambda *_: (time.sleep(0.1) or b" " for _ in itertools.count())) as url:
+        assert "within 30 s" in capped.refusal("--fleet", url)

@@ -1,0 +1,123 @@
+"""The limits on what is read of a job: its output, its reports, its server's metrics and its first frames."""
+
+import itertools
+import sys
+import time
+
+import pytest
+from driving import BUILD, MIB, ROOT, strict_json
+from pressure import answering
+from serving import until
+
+BUSY = '[[gpu]]\nload = "matmul"\n'
+
+
+def report_of(capped, *arguments, **options):
+    done = capped.attempt("run", "--report", "report.json", "--force", *arguments, **options)
+    assert done.returncode == 0, done.stderr
+    return strict_json((capped.folder / "report.json").read_text())
+
+
+def tokens():
+    return b"vllm:generation_tokens_total %d\n" % (1000 * time.time())
+
+
+def of_size(size):
+    return lambda *_: [b"#".ljust(size - len(tokens()) - 1) + b"\n", tokens()]
+
+
+def after(seconds):
+    return lambda *_: time.sleep(seconds) or [tokens()]
+
+
+def with_series(count):
+    rows = b"".join(b'vllm:generation_tokens_total{engine="%d"} 0\n' % n for n in range(count - 1))
+    return lambda *_: [rows, tokens()]
+
+
+def endless(*_):
+    return itertools.repeat(b"#" * MIB)
+
+
+def dripping(*_):
+    return (time.sleep(0.1) or b"#\n" for _ in itertools.count())
+
+
+@pytest.mark.parametrize("answer", [of_size(16 * MIB), after(2), with_series(10_000)], ids=range(3))
+def test_a_server_within_the_limits(capped, answer):
+    capped.play(BUSY)
+    with answering(answer) as url:
+        report = capped.result("explain", "--duration", "7s", "--app-metrics", url)
+    assert report["throughput"]["per_second"] == pytest.approx(1000, rel=0.3), report["notes"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        (of_size(16 * MIB + 1), "larger than 16"),
+        (endless, "larger than 16"),
+        (after(3.5), "within 3"),
+        (dripping, "within 3"),
+        (with_series(10_001), "10,000 series"),
+    ],
+    ids=range(5),
+)
+def test_a_server_beyond_them(capped, answer, cause):
+    capped.play(BUSY)
+    with answering(answer) as url:
+        agent = capped.serve("--app-metrics", url)
+        report = capped.result("explain", "--duration", "5s", "--app-metrics", url)
+        assert report["throughput"] is None and cause in " ".join(report["notes"])
+        until(lambda: "throughput_failing" in agent.problems())
+        assert agent.wait_for_samples(1).value("gpuwhy_gpu_up") == 1
+        agent.stop()
+
+
+def test_the_most_servers_with_the_largest_answers(capped):
+    capped.play(BUSY)
+    with answering(of_size(16 * MIB)) as url:
+        config = "".join(f'[[throughput]]\nurl = "{url}/{number}"\n' for number in range(32))
+        agent = capped.serve(config=config, mib=1536)
+        agent.scrape_until(lambda scrape: len(scrape.values("gpuwhy_throughput_per_second")) == 32)
+        agent.stop()
+
+
+@pytest.mark.parametrize(("length", "rate"), [(4096, 7), (4097, 5), (100 * MIB, 5)])
+def test_a_line_of_progress(capped, length, rate):
+    capped.play(BUSY)
+    script = f"echo 5 it; head -c {length - 4} /dev/zero | tr '\\0' ' '; echo 9 it"
+    report = report_of(capped, "--progress", r"(\d) it", "--", "sh", "-c", script)
+    assert report["throughput"]["per_second"] == rate
+
+
+@pytest.mark.parametrize(("ranks", "beyond"), [(256, False), (600, True)])
+def test_ranks_that_report(capped, ranks, beyond):
+    capped.play(BUSY)
+    script = f"""
+import gpuwhy, os
+for _ in range({ranks}):
+    if os.fork() == 0:
+        gpuwhy.step(tokens=1e15)
+        gpuwhy.step(tokens=1e15)
+        os._exit(0)
+    assert os.wait()[1] == 0
+"""
+    variables = {"PYTHONPATH": str(ROOT / "python"), "GPUWHY_BUILD": str(BUILD)}
+    report = report_of(capped, "--", sys.executable, "-c", script, **variables)
+    notes = " ".join(report["notes"])
+    assert report["throughput"]["unit"] == "tokens" and "dropped" not in notes
+    assert ("Only the first" in notes) == beyond
+
+
+@pytest.mark.parametrize(("others", "late"), [(1, False), (2000, True)])
+def test_a_card_that_the_job_reaches_late(capped, others, late):
+    """With 2,000 processes that may be the job's, 40 frames take over 16 MiB."""
+    crowd = f"[[gpu.process]]\npid = 3000000\ncount = {others}\nmemory_mib = 1\n"
+    capped.play(f'{BUSY}{crowd}{BUSY}[[gpu.process]]\npid_file = "{capped.folder}/pid"\n')
+    frames = "$(grep -c 'GetComputeRunningProcesses.* 1 success' calls.log)"
+    wait = f'until [ "{frames}" -ge $1 ]; do sleep 0.1; done'
+    job = f"touch calls.log; frame() {{ {wait}; }}; frame 40; echo $$ > pid; frame 50"
+    report = report_of(capped, "--interval", "100ms", "-o", "a.gpuwhy", "--", "sh", "-c", job)
+    assert ("came to a card late" in " ".join(report["notes"])) == late
+    (card,) = [card for card in capped.result("explain", "a.gpuwhy")["gpus"] if card["index"] == 1]
+    assert (card["samples"] < 40) == late
