@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <deque>
+#include <functional>
 #include <map>
+#include <utility>
 
 #include "base/format.hpp"
 #include "store/changes.hpp"
@@ -32,18 +34,31 @@ struct WaitingChunk {
   std::int64_t last_ns;
   std::string bytes;
   bool replaces_batch;
+  std::size_t new_frames;  // Those that neither the file nor another waiting chunk has.
 };
 
 class Writer final : public RecordingWriter {
  public:
-  Writer(store::WritableFile file, const RecordingOptions& options, std::int64_t batch)
-      : path_(file.database->path()), file_(std::move(file)), options_(options), batch_(batch) {
-    file_.database->wait_for_locks_up_to(kCommitPatienceMs);
+  Writer(std::string path, const RecordingOptions& options) : path_(std::move(path)), options_(options) {}
+  ~Writer() override {
+    if (file_.database) (void)Writer::close();
   }
-  ~Writer() override { (void)Writer::close(); }
+
+  Status open() {
+    if (file_.database) return Ok{};
+    auto file = store::open_for_writing(path_, options_.force, options_.resident);
+    if (!file) return file.error();
+    const std::int64_t last_batch = file->database->number("SELECT max(batch) FROM chunks").value_or(0);
+    if (Status read = file->database->finish("read"); !read) return read;
+    file_ = std::move(*file);
+    // Until now batches were counted as if the file were empty.
+    batch_ = store::plus(batch_, last_batch);
+    for (WaitingChunk& chunk : chunks_) chunk.batch = store::plus(chunk.batch, last_batch);
+    return Ok{};
+  }
 
   Status append(const Frame& frame) override {
-    if (!file_.database) return closed();
+    if (closed_) return closed();
     if (options_.note_changes) {
       for (Event& event : changes_.observe(frame)) add_event(std::move(event));
     }
@@ -73,17 +88,18 @@ class Writer final : public RecordingWriter {
     return commit();
   }
 
-  Status commit() override { return file_.database ? write(false) : closed(); }
+  Status commit() override { return closed_ ? closed() : write(false); }
 
   Status close() override {
-    if (!file_.database) return Ok{};
-    closing_ = true;
-    file_.database->wait_for_locks_up_to(kClosePatienceMs);
+    if (std::exchange(closed_, true)) return Ok{};
     Status status = write(true);
+    give_up([](const WaitingChunk&) { return true; });
     file_.database.reset();
     file_.lock = {};
     return status;
   }
+
+  std::uint64_t lost_frames() const override { return lost_frames_; }
 
  private:
   Error closed() const { return {strf("cannot write {}: it is already closed", path_)}; }
@@ -111,13 +127,16 @@ class Writer final : public RecordingWriter {
       const auto size = static_cast<std::int64_t>(bytes->size());
       tails_ = merges ? 0 : tails_ + 1;
       tail_bytes_ = merges ? 0 : tail_bytes_ + size;
+      std::size_t new_frames = tail_.frames();
       if (merges) {
         whole_bytes_ = size;
+        for (const WaitingChunk& chunk : chunks_) new_frames += chunk.batch == batch_ ? chunk.new_frames : 0;
         std::erase_if(chunks_, [&](const WaitingChunk& chunk) { return chunk.batch == batch_; });
       }
       std::vector<store::Rollup> rollups;
       if (ends_batch) rollups = store::roll_up(*bytes);
-      chunks_.push_back({batch_, 0, frames.earliest_ns(), frames.latest_ns(), std::move(*bytes), merges});
+      chunks_.push_back(
+          {batch_, 0, frames.earliest_ns(), frames.latest_ns(), std::move(*bytes), merges, new_frames});
       for (store::Rollup& rollup : rollups)
         chunks_.push_back(
             {batch_, rollup.step_ns, frames.earliest_ns(), frames.latest_ns(), std::move(rollup.bytes)});
@@ -155,12 +174,17 @@ class Writer final : public RecordingWriter {
   Status write(bool ends_batch) {
     const bool encoded = queue_frames(ends_batch);
     uncommitted_ns_ = 0;
+    if (Status opened = open(); !opened) {
+      drop_excess();
+      return opened;
+    }
     Database& database = *file_.database;
+    database.wait_for_locks_up_to(closed_ ? kClosePatienceMs : kCommitPatienceMs);
     database.run("BEGIN IMMEDIATE");
     insert_waiting(database);
     const bool more_to_delete = (ends_batch || outgrew_limit(database)) && delete_portion(database);
     database.run("COMMIT");
-    const bool put_off = database.locked_out() && !closing_;
+    const bool put_off = database.locked_out() && !closed_;
     Status status = database.finish("write");
     if (!status) {
       drop_excess();
@@ -206,8 +230,13 @@ class Writer final : public RecordingWriter {
     for (const WaitingChunk& chunk : chunks_) bytes += chunk.bytes.size();
     if (bytes <= kMostWaitingBytes || chunks_.front().batch == batch_) return;
     const std::int64_t oldest = chunks_.front().batch;
-    std::erase_if(chunks_, [&](const WaitingChunk& chunk) { return chunk.batch == oldest; });
+    give_up([&](const WaitingChunk& chunk) { return chunk.batch == oldest; });
     dropped_ = true;
+  }
+
+  void give_up(const std::function<bool(const WaitingChunk&)>& goes) {
+    for (const WaitingChunk& chunk : chunks_) lost_frames_ += goes(chunk) ? chunk.new_frames : 0;
+    std::erase_if(chunks_, goes);
   }
 
   std::string path_;
@@ -215,7 +244,7 @@ class Writer final : public RecordingWriter {
   RecordingOptions options_;
   ChangeWatcher changes_;
 
-  std::int64_t batch_;
+  std::int64_t batch_ = 1;
   store::FrameEncoder whole_;  // The batch's frames.
   store::FrameEncoder tail_;   // Those since the last commit.
   int tails_ = 0;
@@ -228,7 +257,8 @@ class Writer final : public RecordingWriter {
   std::deque<Event> events_;
   std::map<std::string, std::string> facts_;
   bool dropped_ = false;
-  bool closing_ = false;
+  std::uint64_t lost_frames_ = 0;
+  bool closed_ = false;
 };
 
 }  // namespace
@@ -239,12 +269,9 @@ Result<std::unique_ptr<RecordingWriter>> RecordingWriter::create(const std::stri
   if (size_bytes > 0 && size_bytes < Retention::kLeastSizeBytes)
     return wrong_call(
         strf("a recording needs a size limit of at least {} KiB", Retention::kLeastSizeBytes / 1024));
-  auto file = store::open_for_writing(path, options.force, options.resident);
-  if (!file) return file.error();
-  const std::int64_t last_batch = file->database->number("SELECT max(batch) FROM chunks").value_or(0);
-  if (Status read = file->database->finish("read"); !read) return read.error();
-  return std::unique_ptr<RecordingWriter>(
-      std::make_unique<Writer>(std::move(*file), options, store::plus(last_batch, 1)));
+  auto writer = std::make_unique<Writer>(path, options);
+  if (const Status opened = options.opens_late ? Ok{} : writer->open(); !opened) return opened.error();
+  return std::unique_ptr<RecordingWriter>(std::move(writer));
 }
 
 }  // namespace gpuwhy

@@ -17,6 +17,7 @@ struct RecordingOptions {
   bool force = false;  // Replace an existing file, unless it is being written or has a newer format.
   // For a long-lived store rather than a file to pass around: use WAL, and carry on in an existing file.
   bool resident = false;
+  bool opens_late = false;   // At a commit, and so a file that cannot be opened is one more failed write.
   bool note_changes = true;  // False when the caller has a ChangeWatcher of its own.
   Retention retention;
   std::int64_t commit_every_ns = 2'000'000'000;  // In the frames' own time. A crash loses at most this.
@@ -36,6 +37,8 @@ class RecordingWriter {
   virtual Status set_fact(std::string_view name, std::string_view value) = 0;  // Commits at once.
   virtual Status commit() = 0;
   virtual Status close() = 0;
+
+  virtual std::uint64_t lost_frames() const = 0;  // Those that it held back and then gave up.
 };
 
 }  // namespace gpuwhy

@@ -7,9 +7,10 @@ import signal
 import socket
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
 import pytest
-from driving import PATIENCE_SECONDS, children_of
+from driving import PATIENCE_SECONDS, children_of, strict_json
 from serving import serve, until
 
 BUSY = '[[gpu]]\nload = "matmul"\n'
@@ -102,6 +103,42 @@ def test_a_full_disk_stops_neither_samples_nor_scrapes(node):
     resource.prlimit(agent.process.pid, resource.RLIMIT_FSIZE, limits)
     until(lambda: "history_failing" not in agent.problems())
     assert agent.json("/api/v1/history?until=2100-01-01T00:00:00Z&since=1h")["series"]
+
+
+@pytest.mark.parametrize("has_past", [False, True])
+def test_samples_wait_for_a_history_that_cannot_be_opened(node, has_past):
+    node.play(BUSY)
+    history, aside = node.folder / "data" / "history.gpuwhy", node.folder / "aside.gpuwhy"
+
+    def times():
+        return [
+            strict_json(line)["time"] for line in node.run("history", "--json", history).stdout.splitlines()
+        ]
+
+    past = []
+    if has_past:
+        agent = serve(node)
+        agent.wait_for_samples(1)
+        agent.stop()
+        past = times()
+        history.rename(aside)
+    history.mkdir(parents=True)
+    agent = serve(node, interval="100ms", config='[history]\ncommit_every = "500ms"')
+    until(lambda: "history_failing" in agent.problems())
+    failed = "gpuwhy_agent_history_failed_writes_total"
+    meanwhile, failures = agent.snapshot()["time"], agent.scrape().value(failed)
+    agent.scrape_until(lambda scrape: scrape.value(failed) > failures + 1)
+    agent.process.send_signal(signal.SIGSTOP)
+    until(lambda: "\nState:\tT" in Path(f"/proc/{agent.process.pid}/status").read_text())
+    history.rmdir()
+    if has_past:
+        aside.rename(history)
+    agent.process.send_signal(signal.SIGCONT)
+    until(lambda: "history_failing" not in agent.problems())
+    assert agent.scrape().value("gpuwhy_agent_history_dropped_frames_total") == 0
+    agent.stop()
+    kept = times()
+    assert kept[: len(past)] == past and meanwhile in kept and kept == sorted(set(kept))
 
 
 def test_a_damaged_history_is_reported_and_left_alone(node):

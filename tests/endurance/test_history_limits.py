@@ -95,6 +95,7 @@ def test_8_mib_of_history_wait_for_the_disk(capped, seconds, loses):
         until_sample(agent, seconds + 30)
         assert "history_failing" in agent.problems()
     until(lambda: "history_failing" not in agent.problems())
+    assert (agent.scrape().value("gpuwhy_agent_history_dropped_frames_total") > 0) == loses
     agent.stop()
     path = agent.data_dir / "history.gpuwhy"
     rows = capped.attempt("history", path, "--processes", "--csv").stdout.splitlines()[1:]

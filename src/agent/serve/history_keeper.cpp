@@ -97,6 +97,7 @@ Status HistoryKeeper::write_to_file(const Load& load) {
   if (!writer_) {
     auto made = RecordingWriter::create(history_file(services_.data_dir()),
                                         {.resident = true,
+                                         .opens_late = true,
                                          .note_changes = false,
                                          .retention = load.settings.retention,
                                          .commit_every_ns = 86'400 * kNsPerSecond});
@@ -110,8 +111,9 @@ Status HistoryKeeper::write_to_file(const Load& load) {
 }
 
 void HistoryKeeper::write(const Load& load) {
+  const std::uint64_t lost_before = writer_ ? writer_->lost_frames() : 0;
   const Status status = write_to_file(load);
-  const bool reached_writer = writer_ != nullptr;
+  const std::uint64_t lost = writer_ ? writer_->lost_frames() - lost_before : load.frames.size();
   if (load.closes) writer_.reset();
   std::error_code error;
   const auto bytes = std::filesystem::file_size(history_file(services_.data_dir()), error);
@@ -122,7 +124,7 @@ void HistoryKeeper::write(const Load& load) {
   if (trouble != state_.trouble) services_.log(status ? "the history is being written again" : trouble);
   state_.trouble = trouble;
   if (!status) ++state_.failed_writes;
-  if (!reached_writer) state_.dropped_frames += load.frames.size();
+  state_.dropped_frames += lost;
   if (!error) state_.file_bytes = static_cast<double>(bytes);
   ++loads_written_;
   written_.notify_all();

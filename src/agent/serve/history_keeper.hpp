@@ -24,7 +24,7 @@ class HistoryKeeper {
   struct State {
     std::string trouble;  // Why the last write failed.
     std::uint64_t failed_writes = 0;
-    std::uint64_t dropped_frames = 0;  // Before they reached the writer.
+    std::uint64_t dropped_frames = 0;
     std::optional<double> file_bytes;
     bool behind = false;
   };

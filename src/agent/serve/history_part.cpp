@@ -40,7 +40,7 @@ class HistoryPart final : public Part {
     out.sample(static_cast<double>(state.failed_writes));
     out.family(
         "gpuwhy_agent_history_dropped_frames_total", MetricKind::counter,
-        "Samples that were not kept because the history could not be opened or the disk was too slow.");
+        "Samples that were not kept because the history could not be written or the disk was too slow.");
     out.sample(static_cast<double>(state.dropped_frames));
   }
 
