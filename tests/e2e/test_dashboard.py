@@ -1,8 +1,11 @@
 """What the agent serves for the dashboard. The page itself is tested in web/tests."""
 
+import contextlib
 import itertools
+import sqlite3
 import subprocess
 import sys
+import time
 from datetime import datetime
 
 import pytest
@@ -84,6 +87,32 @@ def test_a_jobs_throughput_is_kept_under_its_name_in_the_ledger(node):
         assert (kept["starts"][0], kept["per_second"][-1]) == (line["starts"][0], pytest.approx(50))
     for query in ("gpu=0", "workload=other", "since=3h&until=2h"):
         assert agent.json(f"/api/v1/throughput?{query}")["series"] == []
+
+
+def test_old_throughput_goes_though_no_new_comes(node):
+    node.play("[[gpu]]")
+    file = node.folder / "data" / "throughput.sqlite"
+    file.parent.mkdir()
+    with contextlib.closing(sqlite3.connect(file, isolation_level=None)) as database:
+        database.executescript(
+            "PRAGMA journal_mode = WAL; PRAGMA application_id = 0x47575450; PRAGMA user_version = 1;"
+            "CREATE TABLE steps"
+            " (step_ms, number, server, name, unit, first_ms, last_ms, measured_ms, items, gpus)"
+        )
+        for step_ms, days in (5000, 1), (5000, 3), (300_000, 89), (300_000, 91):
+            number = int(time.time() - days * 86_400) * 1000 // step_ms
+            database.execute(
+                "INSERT INTO steps (step_ms, number, name) VALUES (?, ?, ?)", (step_ms, number, days)
+            )
+
+        def days_kept():
+            return sorted(days for (days,) in database.execute("SELECT name FROM steps"))
+
+        agent = serve(node, config='[history]\ncommit_every = "100ms"')
+        until(lambda: days_kept() == [1, 89])
+        assert agent.reload('[history]\ncommit_every = "100ms"\nkeep = "30d"')
+        until(lambda: days_kept() == [1])
+        agent.stop()
 
 
 def test_a_damaged_file_of_throughput_is_told_and_left_alone(node):

@@ -140,7 +140,10 @@ class ThroughputPart final : public Part {
   void observe(const Tick& tick) override {
     if (tick.stalled) return;
     const bool keeps = log_ && keeps_past_;
-    if (keeps) log_->add_jobs(tick.frame);
+    if (keeps) {
+      log_->note_time(tick.frame.time_ns);
+      log_->add_jobs(tick.frame);
+    }
     for (const auto& app : apps_) {
       app->start();
       if (const auto rate = app->state().throughput; rate && keeps)
@@ -210,7 +213,7 @@ class ThroughputPart final : public Part {
 
   void write_past() {
     unwritten_ns_ = 0;
-    if (!log_ || !log_->has_unwritten()) return;
+    if (!log_ || !log_->needs_writing()) return;
     services_.in_background([this] {
       const Status written = log_->write();
       const std::string trouble = written ? "" : written.error().message;

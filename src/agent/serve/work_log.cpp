@@ -52,11 +52,18 @@ WorkLog::~WorkLog() = default;
 void WorkLog::keep_for(std::int64_t age_ns) {
   const std::scoped_lock lock(mutex_);
   age_ms_ = age_ns / kNsPerMs;
+  noted_step_.reset();
 }
 
-bool WorkLog::has_unwritten() const {
+void WorkLog::note_time(std::int64_t now_ns) {
+  const std::int64_t now_ms = now_ns / kNsPerMs;
   const std::scoped_lock lock(mutex_);
-  return !unwritten_.empty();
+  if (std::exchange(noted_step_, now_ms / kCoarseStepMs) != now_ms / kCoarseStepMs) ages_at_ms_ = now_ms;
+}
+
+bool WorkLog::needs_writing() const {
+  const std::scoped_lock lock(mutex_);
+  return !unwritten_.empty() || ages_at_ms_;
 }
 
 void WorkLog::add(const WorkLine& whose, double per_second, const Frame& frame) {
@@ -137,10 +144,11 @@ Status WorkLog::write() {
   std::unique_lock lock(mutex_);
   const std::map<Key, Done> rows = std::exchange(unwritten_, {});
   const std::int64_t age_ms = age_ms_;
+  const std::optional<std::int64_t> ages_at_ms = std::exchange(ages_at_ms_, std::nullopt);
   lock.unlock();
-  if (rows.empty()) return Ok{};
+  if (rows.empty() && (!ages_at_ms || !path_exists(path_))) return Ok{};
   if (Status opened = open(); !opened) return opened;
-  const std::int64_t now_ms = rows.rbegin()->second.last_ms;
+  const std::int64_t now_ms = rows.empty() ? *ages_at_ms : rows.rbegin()->second.last_ms;
   const auto first_kept = [&](std::int64_t step_ms) {
     return (now_ms - (step_ms == kFineStepMs ? std::min(age_ms, kFineAgeMs) : age_ms)) / step_ms;
   };

@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 
 #include "agent/serve/work_lines.hpp"
 #include "base/result.hpp"
@@ -35,7 +36,8 @@ class WorkLog {
   void keep_for(std::int64_t age_ns);
   void add_jobs(const Frame& frame);
   void add_server(const std::string& name, const Throughput& rate, const Frame& frame);
-  bool has_unwritten() const;
+  void note_time(std::int64_t now_ns);  // So that old rates go also while no new ones come.
+  bool needs_writing() const;
 
   Status write();  // What it cannot write is dropped.
   Result<WorkLines> read(const WorkQuestion& question);
@@ -58,6 +60,8 @@ class WorkLog {
   mutable std::mutex mutex_;
   std::map<Key, Done> unwritten_;
   std::int64_t age_ms_ = INT64_MAX / 2;
+  std::optional<std::int64_t> noted_step_;  // The coarse step of the last note_time().
+  std::optional<std::int64_t> ages_at_ms_;  // The time by which the next write() is to delete.
 
   std::mutex file_mutex_;
   std::unique_ptr<Database> database_;
