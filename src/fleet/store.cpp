@@ -37,7 +37,6 @@ std::string shortened(std::string_view reason) {
 }
 
 std::string trouble_with(const HttpPostAnswer& reply) {
-  if (reply.body.size() >= kMostAnswerBytes) return "gave too large an answer; choose a pool, a tag or nodes";
   if (reply.status == 401 || reply.status == 403) {
     return strf(
         "refuses these credentials (HTTP status {}); see --tenant, GPUWHY_FLEET_TOKEN and [fleet] in "
@@ -72,6 +71,10 @@ Result<StoreAnswer> send_query(HttpPoster& poster, const StoreSettings& settings
     const std::string& cause = reply.error().message;
     return failure(cause.starts_with("no answer") ? strf("gave {}{}", cause, kTooSlow)
                                                   : "cannot be asked: " + cause);
+  }
+  if (reply->body.size() >= kMostAnswerBytes) {
+    return failure(strf("gave too large an answer, of {} MiB or more; choose a pool, a tag or nodes",
+                        kMostAnswerBytes >> 20U));
   }
   auto answer = parse_store_answer(reply->body);
   if (!answer || reply->status == 401 || reply->status == 403) return failure(trouble_with(*reply));

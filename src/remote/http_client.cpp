@@ -72,8 +72,12 @@ void aim_at(CURL* curl, const HttpUrl& url, std::int64_t time_ns) {
 
 std::size_t keep_beginning(char* data, std::size_t /*one*/, std::size_t size, void* target) {
   Body& kept = *static_cast<Body*>(target);
-  kept.bytes.append(data, std::min(size, kept.most_bytes - kept.bytes.size()));
-  return size;
+  const std::size_t room = kept.most_bytes - kept.bytes.size();
+  // Doubling all the way would take up to three times the limit.
+  if (kept.bytes.size() > kept.most_bytes / 8) kept.bytes.reserve(kept.most_bytes);
+  kept.bytes.append(data, std::min(size, room));
+  kept.too_large = size > room;
+  return kept.too_large ? 0 : size;  // The rest may never end.
 }
 
 int ask_to_give_up(void* options, curl_off_t /*to_get*/, curl_off_t /*got*/, curl_off_t /*to_send*/,
@@ -162,7 +166,7 @@ Result<HttpPostAnswer> HttpPoster::post(const HttpUrl& url, std::string_view bod
   curl_easy_reset(curl);  // It forgets these pointers, and keeps the connection.
   if (code == CURLE_OPERATION_TIMEDOUT)
     return Error{"no answer within " + format_duration(to_seconds(options.time_ns))};
-  if (code != CURLE_OK) return Error{curl_easy_strerror(code)};
+  if (code != CURLE_OK && !kept.too_large) return Error{curl_easy_strerror(code)};
   HttpPostAnswer answer{static_cast<int>(status), std::move(kept.bytes)};
   answer.retry_after_ns = std::clamp<std::int64_t>(retry_after_seconds, 0, 86400) * kNsPerSecond;
   return answer;

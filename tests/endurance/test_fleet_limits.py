@@ -98,8 +98,9 @@ def test_the_samples_of_an_estimate(capped, store):
 
 
 def test_an_answer_of_over_128_mib(capped):
-    with answering(lambda *_: itertools.repeat(b" " * MIB, 200)) as url:
-        assert "too large an answer" in capped.refusal("--fleet", url, mib=3072)
+    """It never ends. Four are fetched at once, and none is parsed."""
+    with answering(lambda *_: itertools.repeat(b" " * MIB)) as url:
+        assert "too large an answer, of 128 MiB" in capped.refusal("--fleet", url, mib=768)
 
 
 def test_an_answer_that_drips(capped):
