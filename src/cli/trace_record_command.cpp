@@ -1,3 +1,5 @@
+#include <csignal>
+
 #include "base/calendar.hpp"
 #include "base/format.hpp"
 #include "base/terminal.hpp"
@@ -119,6 +121,7 @@ Result<recorder::Readiness> check_here(const Arguments& arguments, const recorde
 }
 
 Result<int> record_trace(const Arguments& arguments) {
+  std::signal(SIGCHLD, SIG_DFL);  // Left ignored by our parent, it would hide how ssh ended.
   const auto plan = recording_plan(arguments);
   if (!plan) return plan.error();
   std::optional<recorder::RemotePlan> remote;

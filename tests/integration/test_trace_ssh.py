@@ -18,10 +18,10 @@ def site(tmp_path, build):
         yield made
 
 
-def start(site, *arguments, host="live"):
+def start(site, *arguments, host="live", **options):
     words = ["trace", "record", "--ssh", host, "-o", "job.trace", *arguments]
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    return site.spawn(*words, cwd=site.folder.parent, text=True, **pipes)
+    return site.spawn(*words, cwd=site.folder.parent, text=True, **pipes, **options)
 
 
 def record(site, *arguments, status=0, typed="", **options):
@@ -70,6 +70,12 @@ def test_a_check_runs_nothing_and_leaves_nothing(site):
     assert [check["name"] for check in report["checks"]] == ["tracer", "driver", "cupti", "command", "output"]
     assert left_on_host(site) == []
     assert not (site.folder / "ran").exists() and not (site.folder.parent / "job.trace").exists()
+
+
+def test_a_parent_may_leave_sigchld_ignored(site):
+    command = "--remote-command", site.program, site.job, "kernel", "a", "1", "sync", "exit", "7"
+    record(site, *command, status=7, preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN))
+    assert kernels(site) == {"a": 1000}
 
 
 def test_a_host_with_no_cupti_fails_the_check_but_runs_the_command(site):
