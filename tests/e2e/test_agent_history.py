@@ -75,7 +75,9 @@ def test_stale_answers_from_the_history_when_that_covers_the_window(node):
 def test_explain_tells_of_the_faults_of_its_time_and_finds_last_night(node):
     # Simulated time starts now, and runs ahead by a day.
     agent = serve(node, "--demo=sick", "--speed", "1000000", interval="30m")
-    agent.wait_for_samples(52)
+    # At this pace the disk falls behind and samples are left out, so the history has gaps.
+    taken, dropped = "gpuwhy_agent_samples_total", "gpuwhy_agent_history_dropped_frames_total"
+    agent.scrape_until(lambda scrape: scrape.value(taken) - scrape.value(dropped) > 52)
     agent.stop()
     history = ["--data-dir", agent.data_dir]
     frames = lines(node.run("history", "--json", "--since", "1d", *history).stdout)
@@ -86,8 +88,9 @@ def test_explain_tells_of_the_faults_of_its_time_and_finds_last_night(node):
     end = datetime.datetime.fromisoformat(frames[-1]["time"])
     soon = end + datetime.timedelta(minutes=40)
     night = lines(node.run("history", "--json", "--since", f"{soon:%H:%M}", *history).stdout)
-    covered = end - datetime.datetime.fromisoformat(night[0]["time"])
-    assert datetime.timedelta(hours=22) < covered < datetime.timedelta(hours=24)
+    since = soon.replace(second=0, microsecond=0) - datetime.timedelta(days=1)
+    times = [frame["time"] for frame in frames if datetime.datetime.fromisoformat(frame["time"]) >= since]
+    assert [frame["time"] for frame in night] == times and len(times) < len(frames)
 
 
 def test_explain_says_so_when_the_frames_of_its_time_were_deleted(node):
