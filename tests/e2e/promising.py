@@ -20,3 +20,13 @@ def keep(name, offered, complete=True):
         path.write_text("".join(f"{line}\n" for line in sorted(lines)))
     assert lines and sorted(lines - offered) == [], "these were promised"
     assert not complete or sorted(offered - lines) == [], "run this with GPUWHY_PROMISE=1 to promise them"
+
+
+def shape(value, path=""):
+    """Which metrics are read depends on the card, and which verdicts the demo's ledger has on the date."""
+    if isinstance(value, dict) and not path.endswith((".metrics", ".absent", ".verdict_gpu_seconds")):
+        return set().union(*(shape(member, f"{path}.{key}") for key, member in value.items()))
+    if isinstance(value, list):
+        return {f"{path} list"}.union(*(shape(item, f"{path}[]") for item in value))
+    kinds = {bool: "boolean", int: "number", float: "number", str: "text", dict: "object"}
+    return {path} if value is None else {path, f"{path} {kinds[type(value)]}"}

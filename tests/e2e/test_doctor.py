@@ -6,6 +6,7 @@ import sys
 
 import pytest
 from driving import BUILD
+from promising import keep, shape
 
 CARD = '[[gpu]]\nmodel = "h100"\n'
 ADDRESSES = ["0000:18:00.0", "0000:33:00.0"]
@@ -337,6 +338,11 @@ def frameworks(machine):
 def test_why_a_framework_sees_no_gpu(frameworks, source, status, found):
     frameworks.package("torch", source)
     assert list(frameworks.problems(status, PYTHON)) == found
+
+
+def test_the_keys_of_a_framework_are_promised(frameworks, node):
+    frameworks.package("torch", torch("13.2", 2))
+    keep("json-doctor-frameworks", shape(node.json("doctor", PYTHON)["frameworks"], ".frameworks"))
 
 
 def test_a_framework_is_not_blamed_for_what_hides_the_cards(frameworks):

@@ -7,7 +7,8 @@ import subprocess
 
 import pytest
 from driving import BUILD, ROOT
-from promising import keep, promised
+from promising import keep, promised, shape
+from receiving import receiver
 from serving import serve, until
 
 REPORTS = {
@@ -47,16 +48,6 @@ FURTHER_CALLS = {
 }
 
 
-def shape(value, path=""):
-    """Which metrics are read depends on the card, and which verdicts the demo's ledger has on the date."""
-    if isinstance(value, dict) and not path.endswith((".metrics", ".absent", ".verdict_gpu_seconds")):
-        return set().union(*(shape(member, f"{path}.{key}") for key, member in value.items()))
-    if isinstance(value, list):
-        return {f"{path} list"}.union(*(shape(item, f"{path}[]") for item in value))
-    kinds = {bool: "boolean", int: "number", float: "number", str: "text", dict: "object"}
-    return {path} if value is None else {path, f"{path} {kinds[type(value)]}"}
-
-
 def test_commands_and_flags(node):
     lines = set()
     for command in node.json("manual")["commands"]:
@@ -90,6 +81,12 @@ def test_json(node, name):
     nulls = {line for line in lines if " " not in line} - {line.split()[0] for line in lines if " " in line}
     lines |= {line for line in promised(f"json-{name}")[1] if line.split()[0] in nulls}
     keep(f"json-{name}", lines, complete=False)
+
+
+def test_the_receivers_of_alerts(node):
+    node.play("[[gpu]]")
+    serve(node, config=receiver("command", command=["true"]))
+    keep("json-alerts-receivers", shape(node.json("alerts")["receivers"], ".receivers"))
 
 
 def test_zabbix(node):
