@@ -1,10 +1,12 @@
 #include "base/system.hpp"
+#include "base/waiting.hpp"
 
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <climits>
 #include <clocale>
@@ -28,13 +30,24 @@ std::optional<std::string> read_link(const std::string& path) {
 }
 
 bool write_all(int fd, std::string_view bytes) {
+  constexpr int kPatienceMs = 3000;
   while (!bytes.empty()) {
-    const ssize_t written = write(fd, bytes.data(), bytes.size());
+    std::size_t size = bytes.size();
+    // A reader that has stalled must not keep a command that was told to stop from ending.
+    if ((fd == STDOUT_FILENO || fd == STDERR_FILENO) && stop_requested()) {
+      pollfd writable{fd, POLLOUT, 0};
+      if (poll(&writable, 1, kPatienceMs) <= 0) {
+        errno = EINTR;
+        return false;
+      }
+      size = std::min<std::size_t>(size, PIPE_BUF);
+    }
+    const ssize_t written = write(fd, bytes.data(), size);
     if (written >= 0) {
       bytes.remove_prefix(static_cast<std::size_t>(written));
     } else if (errno == EAGAIN) {  // Whoever shares the descriptor made it non-blocking.
       pollfd writable{fd, POLLOUT, 0};
-      poll(&writable, 1, -1);
+      poll(&writable, 1, kPatienceMs);
     } else if (errno != EINTR) {
       return false;
     }

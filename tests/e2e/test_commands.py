@@ -1,12 +1,15 @@
 """What every command promises. These walk the table of commands, so a new one is tested by itself."""
 
+import fcntl
 import functools
+import os
 import re
+import select
 import subprocess
 import urllib.request
 
 import pytest
-from driving import GPUWHY, ROOT, strict_json
+from driving import GPUWHY, ROOT, eventually, strict_json
 from terminal import Terminal
 
 # They act on something real, or describe gpuwhy itself.
@@ -122,3 +125,16 @@ def test_a_slip_is_a_wrong_call_that_says_what_was_meant(node, monkeypatch, word
 def test_a_moment_is_a_time_and_a_length_is_not():
     options = [option for command in table().values() for option in command["options"]]
     assert {option["name"] for option in options if option["value"] == "TIME"} == {"--since", "--until"}
+
+
+@pytest.mark.parametrize("words", [["--json", "--watch=0.1"], ["smi", "-q", "-lms", "10"]])
+def test_a_reader_that_has_stalled_does_not_keep_a_loop_from_ending(node, words):
+    node.play("[[gpu]]\n" * 8)
+    reader, writer = os.pipe()
+    fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)
+    with open(reader, "rb"), open(writer, "wb") as output:
+        process = node.spawn([GPUWHY, *words], env=node.environment, stdout=output, stderr=subprocess.PIPE)
+        eventually(lambda: not select.select([], [output], [], 0)[1])
+        process.terminate()
+        told = process.communicate(timeout=60)[1].decode()
+    assert process.returncode > 0 and "cannot write the output" in told
