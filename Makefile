@@ -102,8 +102,9 @@ test-soak: build test-packages ## the agent for an hour under faults, a full dis
 test-limits: build test-packages ## try the stated limits, and too little memory; not in CI
 	GPUWHY_BUILD=$(CURDIR)/build $(PYTEST) tests/endurance/test_*_limits.py tests/endurance/test_shortage.py
 
-test-full-size: build test-packages ## a 64 GiB log, a 32 GiB trace, a 1 GiB history, a 512 MiB queue; not in CI
+test-full-size: build test-packages ## a 64 GiB log, a 32 GiB trace, a 1 GiB history, a 512 MiB queue, the waits; not in CI
 	GPUWHY_BUILD=$(CURDIR)/build $(PYTHON) -m pytest -s tests/endurance/test_full_size.py
+	GPUWHY_BUILD=$(CURDIR)/build $(PYTHON) -m pytest -n 36 tests/endurance/test_waits.py
 
 .PHONY: dist test-dist test-fresh
 dist: build windows ## pack the tarball, the .deb, the wheel and the Windows zip into build/dist/

@@ -4,13 +4,15 @@ import contextlib
 import gzip
 import resource
 import subprocess
+import sys
 from pathlib import Path
 
-from driving import GPUWHY, MIB, Node, strict_json
+from driving import BUILD, GPUWHY, MIB, ROOT, Node, strict_json
 from serving import serve
 
 CPU_SECONDS = 60
 WALL_SECONDS = 300
+PACKAGE = {"PYTHONPATH": f"{ROOT}/python:{ROOT}/tests/e2e/stand_ins", "GPUWHY_BUILD": str(BUILD)}
 
 
 def bomb(start, filler, mebibytes, end=b""):
@@ -75,6 +77,20 @@ class CappedNode(Node):
         done = self.attempt(*arguments, **options)
         assert done.returncode in (1, 2), done.stdout[:500]
         return done.stderr
+
+    def reporting_job(self, *caps):
+        """It has made one step with 2 GiB in use, and waits. The file `pid` names it."""
+        script = "import frameworks, gpuwhy; frameworks.pytorch(2); gpuwhy.step(); print(flush=True); input()"
+        job = self.spawn_on_card(
+            ["prlimit", "--core=0", *caps, sys.executable, "-c", script],
+            env=self.environment | PACKAGE,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            **under_caps(),
+        )
+        assert job.stdout.readline()
+        self.file(f"{job.pid}\n", "pid")
+        return job
 
     def file(self, content, name="input"):
         path = self.folder / name

@@ -1,7 +1,9 @@
 """What the trials put on the agent: jobs that come and go, and servers that answer as they are told."""
 
+import base64
 import contextlib
 import http.server
+import random
 import resource
 import threading
 
@@ -16,6 +18,12 @@ def churn(seconds, at_once, users=1, command=lambda: "job"):
     return text
 
 
+def heavy_churn(seconds, at_once):
+    """Each job's command takes 4 kB, and packs to 3."""
+    noise = random.Random(1)
+    return churn(seconds, at_once, command=lambda: "job " + base64.b64encode(noise.randbytes(3000)).decode())
+
+
 def until_sample(agent, count):
     return agent.scrape_until(lambda scrape: scrape.value("gpuwhy_agent_samples_total") >= count)
 
@@ -28,14 +36,16 @@ def unable_to_write(agent):
 
 
 @contextlib.contextmanager
-def answering(answer):
+def answering(answer, status=200, headers=None):
     """The URL of a server on loopback. `answer` takes a request's path and body, and gives pieces."""
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
             pieces = answer(self.path, self.rfile.read(int(self.headers["Content-Length"] or 0)))
             with contextlib.suppress(OSError):
-                self.send_response_only(200)
+                self.send_response_only(status)
+                for name, value in (headers or {}).items():
+                    self.send_header(name, value)
                 self.end_headers()
                 self.wfile.writelines(pieces)
 

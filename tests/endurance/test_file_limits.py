@@ -170,6 +170,7 @@ def servers(count):
         (tags, 32, 33, "32"),
         (servers, 32, 33, "32"),
         ("[metrics]\nmax_processes = {}".format, 10_000, 10_001, "max_processes"),
+        ("[datadog]\nmax_processes = {}".format, 10_000, 10_001, "max_processes"),
         ('[history]\nmax_size = "{}KiB"'.format, 256, 255, "max_size"),
         ('[serve]\ninterval = "{}ms"'.format, 100, 99, "interval"),
         ('[serve]\ninterval = "{}s"'.format, 3600, 3601, "interval"),

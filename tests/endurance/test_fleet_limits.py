@@ -15,6 +15,7 @@ from serving import Agent
 from stores import VictoriaMetrics
 
 NODES = 1250
+RANGE = "start", "end", "step"
 END = int(time.time()) - 60
 
 
@@ -93,8 +94,24 @@ def test_the_samples_of_an_estimate(capped, store):
         asked.clear()
         capacity = capped.result("usage", "--fleet", url, *week, "--capacity")["capacity"]
         assert capacity["full_seconds"] == pytest.approx(7 * 86_400, rel=1e-3)
-        ranges = [[float(form[key]) for key in ("start", "end", "step")] for form in asked if "step" in form]
+        ranges = [[float(form[key]) for key in RANGE] for form in asked if "step" in form]
         assert max(round((end - start) / step) + 1 for start, end, step in ranges) == 1000
+
+
+def test_the_steps_of_a_past_verdict(capped, store):
+    counts = []
+
+    def passing_on(path, body):
+        form = {name: float(value) for name, (value,) in parse_qs(body.decode()).items() if name in RANGE}
+        if "step" in form:
+            counts.append(round((form["end"] - form["start"]) / form["step"]) + 1)
+        return [fetch(store + path, body)]
+
+    with answering(passing_on) as url:
+        for hours in 39, 41, 200:
+            past = "--since", f"@{END - hours * 3600}", "--until", f"@{END}"
+            assert capped.result("explain", "--fleet", url, "--node", "k", *past)["gpus"]
+    assert max(counts) in (240, 241)  # Steps begin at multiples of their length, which can add one.
 
 
 def test_an_answer_of_over_128_mib(capped):

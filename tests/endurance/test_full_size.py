@@ -1,4 +1,4 @@
-"""The four largest limits at their defaults. `make test-full-size` runs them, and prints what each cost."""
+"""The largest limits at their defaults. `make test-full-size` runs them, and prints what each cost."""
 
 import contextlib
 import datetime
@@ -15,10 +15,11 @@ import zlib
 from pathlib import Path
 
 import pytest
-from capped import WALL_SECONDS, command_under_caps, peak_mib
+from capped import WALL_SECONDS, bomb, command_under_caps, peak_mib
 from driving import GIB, MIB, strict_json
 from made_recordings import BATCH_SECONDS, DAY, WATTS, add_batch, create, oldest, opened, recorded_block
 from serving import until
+from test_trace import nsys_file
 from write_receiver import Receiver, decode
 
 CARDS = 8
@@ -178,6 +179,26 @@ def test_a_recorded_trace_of_32_gib(capped, beyond):
     trace = itertools.chain([b"GPUWHYTR\1\0\0\0"], blocks)
     status, _, errors = piped(capped, trace, "trace", "summary", mib=100, cpu_seconds=900)
     assert (status, "more than 32.0 GiB" in errors) == (beyond, beyond)
+
+
+@pytest.mark.parametrize("beyond", [0, 1])
+def test_packed_sqlite_of_32_gib(capped, beyond):
+    """All of it is unpacked to the disk. Only its start holds events; the rest is empty pages."""
+    start = nsys_file(capped.folder / "a.sqlite", kernels=1_000_000).read_bytes()
+    mebibytes, rest = divmod(32 * GIB + beyond - len(start), MIB)
+    packed = [bomb(start, b"\0", mebibytes, bytes(rest))]
+    room = capped.folder / "room"
+    room.mkdir()
+    try:
+        summary = "trace", "summary", "--json"
+        status, output, errors = piped(capped, packed, *summary, mib=512, cpu_seconds=900, TMPDIR=str(room))
+        assert list(room.iterdir()) == []
+    finally:
+        shutil.rmtree(room)
+    if beyond:
+        assert status == 1 and "more than 32.0 GiB" in errors and "GPUWHY_TRACE_MAX_UNPACKED" in errors
+    else:
+        assert status == 0 and strict_json(output)["devices"][0]["kernel_count"] == 1_000_000, errors
 
 
 NODE = f'[[gpu]]\ncount = {CARDS}\nload = "matmul"\nnoise = 0.1'

@@ -1,11 +1,12 @@
 """The limits on recordings, and on what the agent keeps: ages, sizes, and what waits for the disk."""
 
-import base64
-import random
+import contextlib
 import signal
+import subprocess
 import time
 
 import pytest
+from capped import under_caps
 from driving import MIB
 from made_recordings import (
     BATCH_SECONDS,
@@ -21,7 +22,7 @@ from made_recordings import (
     opened,
     track,
 )
-from pressure import answering, churn, unable_to_write, until_sample
+from pressure import answering, heavy_churn, unable_to_write, until_sample
 from serving import until
 from write_receiver import Receiver
 
@@ -58,6 +59,7 @@ def test_frames_stay_for_7_days_and_the_rest_for_90(capped):
 def test_the_least_history(capped):
     capped.play(BUSY + "count = 8")
     agent = capped.serve("--speed", 200, interval="1s", config='[history]\nmax_size = "256KiB"')
+    agent.scrape_until(lambda scrape: scrape.value("gpuwhy_agent_history_bytes"))
     sizes = [agent.wait_for_samples(50).value("gpuwhy_agent_history_bytes") for _ in range(30)]
     assert agent.scrape().value("gpuwhy_agent_history_failed_writes_total") == 0
     agent.stop()
@@ -84,11 +86,15 @@ def test_a_page_of_events(capped):
     agent.stop()
 
 
+def pids_in(capped, path):
+    rows = capped.attempt("history", path, "--processes", "--csv").stdout.splitlines()[1:]
+    return sorted({int(row.split(",")[5]) for row in rows})
+
+
 @pytest.mark.parametrize(("seconds", "loses"), [(60, False), (115, True)])
 def test_8_mib_of_history_wait_for_the_disk(capped, seconds, loses):
-    """Each job's command packs to 3 kB: under 6 MiB in all, or over 10."""
-    noise = random.Random(1)
-    capped.play(churn(seconds, 32, command=lambda: "job " + base64.b64encode(noise.randbytes(3000)).decode()))
+    """Under 6 MiB in all, or over 10."""
+    capped.play(heavy_churn(seconds, 32))
     agent = capped.serve("--speed", 10, interval="1s", config='[history]\nmax_size = "16MiB"')
     agent.scrape_until(lambda scrape: scrape.value("gpuwhy_agent_history_bytes"))
     with unable_to_write(agent):
@@ -97,12 +103,43 @@ def test_8_mib_of_history_wait_for_the_disk(capped, seconds, loses):
     until(lambda: "history_failing" not in agent.problems())
     assert (agent.scrape().value("gpuwhy_agent_history_dropped_frames_total") > 0) == loses
     agent.stop()
-    path = agent.data_dir / "history.gpuwhy"
-    rows = capped.attempt("history", path, "--processes", "--csv").stdout.splitlines()[1:]
-    pids = sorted({int(row.split(",")[5]) for row in rows})
+    pids = pids_in(capped, agent.data_dir / "history.gpuwhy")
     assert pids[-1] == 99 + seconds * 32
     assert (len(pids) < seconds * 32) == loses
     assert len(pids) * 3000 > 4 * MIB
+
+
+@pytest.mark.parametrize(("seconds", "fails"), [(38, False), (50, True)])
+def test_8_mib_of_a_recording_wait_for_a_lock(capped, seconds, fails):
+    """7 MiB in all, or over 9."""
+    capped.play(heavy_churn(seconds, 64))
+    path = capped.folder / "a.gpuwhy"
+    record = capped.start("record", "-o", path, stderr=subprocess.PIPE, text=True, **under_caps())
+    until(lambda: capped.attempt("explain", path).returncode == 0)
+    with opened(path) as database:
+        database.execute("BEGIN EXCLUSIVE")
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            record.wait(seconds + (60 if fails else 14))
+    record.terminate()
+    said = record.communicate(timeout=60)[1]
+    assert record.returncode == fails and ("lock" in said) == fails, said
+    assert capped.result("explain", path)["gpus"][0]["samples"] >= 1
+    if not fails:
+        assert pids_in(capped, path) == list(range(100, 100 + seconds * 64))
+
+
+@pytest.mark.parametrize(
+    ("step", "steps", "judged"), [(60, 240, 240), (60, 241, 242), (600, 240, 240), (600, 241, 242)]
+)
+def test_a_past_verdict_has_240_steps(capped, step, steps, judged):
+    """The range begins with an odd step, so steps of twice the length widen the window."""
+    capped.play(BUSY)
+    past_of(capped, days=3)
+    agent = capped.serve()
+    start = (int(time.time()) - 2 * DAY) // 3600 * 3600 + step
+    (card,) = agent.json(f"/api/v1/verdicts?since=@{start + 1}&until=@{start + steps * step}")["gpus"]
+    assert card["verdict"]["window_seconds"] == judged * step
+    agent.stop()
 
 
 def test_throughput_stays_for_2_days_in_fine_steps_and_for_90_in_coarse_ones(capped):

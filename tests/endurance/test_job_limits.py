@@ -3,9 +3,11 @@
 import itertools
 import sys
 import time
+from pathlib import Path
 
 import pytest
-from driving import BUILD, MIB, ROOT, strict_json
+from capped import PACKAGE
+from driving import GIB, MIB, strict_json
 from pressure import answering
 from serving import until
 
@@ -102,11 +104,33 @@ for _ in range({ranks}):
         os._exit(0)
     assert os.wait()[1] == 0
 """
-    variables = {"PYTHONPATH": str(ROOT / "python"), "GPUWHY_BUILD": str(BUILD)}
-    report = report_of(capped, "--", sys.executable, "-c", script, **variables)
+    report = report_of(capped, "--", sys.executable, "-c", script, **PACKAGE)
     notes = " ".join(report["notes"])
     assert report["throughput"]["unit"] == "tokens" and "dropped" not in notes
     assert ("Only the first" in notes) == beyond
+
+
+@pytest.mark.parametrize(("files", "descriptor"), [(1024, 512), (513, 512), (512, 256), (511, 255), (16, 8)])
+def test_the_descriptor_of_a_jobs_record(capped, files, descriptor):
+    capped.play(f'{BUSY}[[gpu.process]]\npid_file = "{capped.folder}/pid"\nmemory_mib = 20000\n')
+    job = capped.reporting_job(f"--nofile={files}")
+    assert "gpuwhy" in str(Path(f"/proc/{job.pid}/fd/{descriptor}").readlink())
+    (process,) = capped.result()["gpus"][0]["processes"]
+    assert process["framework_allocated_bytes"] == 2 * GIB
+    job.communicate(b"\n")
+
+
+def test_run_finds_a_job_that_raises_its_limit_on_files_too_late(capped):
+    capped.play(BUSY)
+    script = """
+import gpuwhy, resource, time
+resource.setrlimit(resource.RLIMIT_NOFILE, (512, 1024))
+for _ in range(20):
+    gpuwhy.step(tokens=100)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
+    time.sleep(0.1)
+"""
+    assert report_of(capped, "--", sys.executable, "-c", script, **PACKAGE)["throughput"]["unit"] == "tokens"
 
 
 @pytest.mark.parametrize(("others", "late"), [(1, False), (2000, True)])

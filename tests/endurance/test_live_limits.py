@@ -10,6 +10,7 @@ import pytest
 from driving import MIB
 from pressure import until_sample
 from receiving import Hook, receiver
+from test_datadog import Statsd
 
 
 def connect(agent, request=b""):
@@ -134,6 +135,23 @@ def test_the_most_processes_with_series(capped):
     scrape = agent.scrape_until(lambda scrape: scrape.value("gpuwhy_agent_processes_left_out") == 400)
     assert len(scrape.values("gpuwhy_process_memory_bytes")) == 10_000
     agent.stop()
+
+
+@pytest.mark.parametrize(
+    ("setting", "per_card", "sent"),
+    [("", 25, 100), ("", 26, 100), ("max_processes = 10000", 2600, 10_000)],
+)
+def test_the_most_processes_for_datadog(capped, setting, per_card, sent):
+    crowd = f"[[gpu.process]]\npid = 3000000\ncount = {per_card}\npid_step = {per_card}\nmemory_mib = 1"
+    capped.play(f'[[gpu]]\ncount = 4\nload = "matmul"\n{crowd}')
+    statsd = Statsd(capped.folder / "dsd")
+    with statsd.socket:
+        config = f'[datadog]\naddress = "{statsd.address}"\ninterval = "5s"\nprocesses = true\n{setting}'
+        agent = capped.serve(interval="2s", config=config)
+        gauges = statsd.round_with("gpu.memory.limit", 4)
+        agent.stop()
+    pids = [tags["pid"] for name, _, tags in gauges if name == "gpu.process.memory.usage"]
+    assert len(pids) == len(set(pids)) == sent
 
 
 def test_the_length_of_a_label(capped):
