@@ -148,13 +148,14 @@ std::string view_json(const Scene& scene, const Viewport& viewport, std::span<co
       static_cast<double>(viewport.range.length_ns()) / static_cast<double>(viewport.width);
   std::unordered_map<std::uint32_t, std::size_t> positions;
   std::vector<std::string_view> names;
+  LaneImages images(scene, lanes, viewport, matches);
   JsonWriter json;
   json.begin_object();
   write_range(json, viewport.range);
   json.key("width").integer(viewport.width);
   write_objects(json.key("lanes"), lanes, [&](std::size_t number) {
     const SceneLane& lane = scene.lanes[number];
-    const LaneImage image = image_of(lane, viewport, matches);
+    const LaneImage image = images.next();
     json.key("lane").integer(number);
     write_array(json.key("slices"), image.slices, [&](std::size_t index) {
       const std::uint32_t label = lane.labels()[index];

@@ -112,6 +112,21 @@ LaneImage image_of(const Lane& lane, const Viewport& viewport, const LabelMask& 
   return image;
 }
 
+LaneImage LaneImages::next() {
+  constexpr std::size_t kLanesAhead = 8;
+  for (; !waiting_.empty() && begun_.size() < kLanesAhead; waiting_ = waiting_.subspan(1)) {
+    const Lane& lane = scene_.lanes[waiting_.front()];
+    const auto [begin, end] = lane.touching(viewport_.range);
+    // With both policies it is deferred only if no thread can be had.
+    const auto policy = end - begin > 2 * viewport_.width ? std::launch::async | std::launch::deferred
+                                                          : std::launch::deferred;
+    begun_.push_back(std::async(policy, [this, &lane] { return image_of(lane, viewport_, matches_); }));
+  }
+  LaneImage image = begun_.front().get();
+  begun_.pop_front();
+  return image;
+}
+
 std::vector<MetricPoint> points_of(const SceneLane& lane, const Viewport& viewport) {
   if (lane.metric == nullptr) return {};
   const auto& samples = lane.metric->samples;

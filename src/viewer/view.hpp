@@ -1,7 +1,10 @@
 // What a lane looks like at one zoom. The size of that follows the width in pixels, not the number of events.
 #pragma once
 
+#include <deque>
+#include <future>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "viewer/scene.hpp"
@@ -32,6 +35,24 @@ struct LaneImage {
 };
 
 LaneImage image_of(const Lane& lane, const Viewport& viewport, const LabelMask& matches);
+
+// The images of several lanes, in their order. A crowded lane costs a cache miss or more for each pixel, so
+// the next few of those are made meanwhile on other threads. The arguments must outlive it.
+class LaneImages {
+ public:
+  LaneImages(const Scene& scene, std::span<const std::size_t> lanes, const Viewport& viewport,
+             const LabelMask& matches)
+      : scene_(scene), waiting_(lanes), viewport_(viewport), matches_(matches) {}
+
+  LaneImage next();  // Once for each lane.
+
+ private:
+  const Scene& scene_;
+  std::span<const std::size_t> waiting_;
+  const Viewport& viewport_;
+  const LabelMask& matches_;
+  std::deque<std::future<LaneImage>> begun_;
+};
 
 struct MetricPoint {
   std::int64_t time_ns = 0;
