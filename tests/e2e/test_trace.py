@@ -6,6 +6,7 @@ import gzip
 import io
 import json
 import sqlite3
+import subprocess
 from decimal import Decimal
 
 import pytest
@@ -171,6 +172,26 @@ def test_nsys_launches_are_joined_within_their_process_even_from_a_packed_pipe(n
     summary = summarise(node, gzip.compress(nsys_file(tmp_path / "a.sqlite").read_bytes()))
     assert summary["launches"]["queue"]["median_ns"] == 30
     assert [(call["name"], call["count"]) for call in summary["api_calls"]] == [("cudaLaunchKernel", 2)]
+
+
+@pytest.mark.parametrize("pragma", ["page_size = 1024", "page_size = 65536", "journal_mode = WAL"])
+def test_a_piped_export_is_read_however_sqlite_saved_it(node, tmp_path, pragma):
+    path = nsys_file(tmp_path / "a.sqlite")
+    with contextlib.closing(sqlite3.connect(path)) as database:
+        database.executescript(f"PRAGMA {pragma}; VACUUM")
+    assert summarise(node, path.read_bytes())["launches"]["queue"]["median_ns"] == 30
+
+
+def test_an_unpacked_export_is_not_left_behind_by_a_signal(node, tmp_path):
+    temporary = tmp_path / "temporary"
+    temporary.mkdir()
+    node.environment["TMPDIR"] = str(temporary)
+    reading = node.start("trace", "summary", "-", stdin=subprocess.PIPE)
+    # More than the head and the pipe hold, so the copy has begun when this returns.
+    reading.stdin.write(nsys_file(tmp_path / "a.sqlite").read_bytes() + bytes(8 << 20))
+    reading.kill()
+    reading.wait()
+    assert list(temporary.iterdir()) == []
 
 
 @pytest.mark.parametrize(

@@ -34,15 +34,18 @@ struct SqlRow {
 
 class SqlFile {
  public:
-  explicit SqlFile(const std::string& path) {
-    // Immutable: nothing is locked or created beside the file. Each byte is escaped, so any name will do.
+  // Unless it is `growing`, its size is taken now.
+  explicit SqlFile(const std::string& path, bool growing = false) {
+    // Nothing is locked or created beside the file. Each byte is escaped, so any name will do.
     std::string uri = "file:";
     for (const char c : std::filesystem::absolute(path).string())
       uri += strf("%{:02x}", static_cast<unsigned char>(c));
-    sqlite3_open_v2((uri + "?immutable=1").c_str(), &db_,
+    sqlite3_open_v2((uri + (growing ? "?nolock=1" : "?immutable=1")).c_str(), &db_,
                     SQLITE_OPEN_READONLY | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, nullptr);
     // Without this, SQLite refuses the whole of a file that is cut short.
     sqlite3_db_config(db_, SQLITE_DBCONFIG_WRITABLE_SCHEMA, 1, nullptr);
+  }
+  void list_tables() {
     query("its list of tables", "SELECT name FROM sqlite_master WHERE type = 'table'",
           [&](const SqlRow& row) { tables_.emplace(row.text(0)); });
   }
@@ -339,11 +342,9 @@ std::uint64_t promised_bytes(std::string_view head) {
   return number(28, 4) * (number(16, 2) == 1 ? 65536 : number(16, 2));
 }
 
-Status read_database(const std::string& path, std::string_view head, Builder& builder) {
-  std::error_code ignored;
-  const std::uint64_t size = std::filesystem::file_size(path, ignored);
+Status read_database(SqlFile& file, std::uint64_t size, std::string_view head, Builder& builder) {
   const bool truncated = size < promised_bytes(head);
-  SqlFile file(path);
+  file.list_tables();
   const bool from_nsys = std::ranges::any_of(file.tables(), [](const std::string& table) {
     return table.starts_with(kCupti) || table == "StringIds" || table == "NVTX_EVENTS";
   });
@@ -362,12 +363,12 @@ Status read_database(const std::string& path, std::string_view head, Builder& bu
   return Ok{};
 }
 
-Status copy_bytes(logs::ByteSource& bytes, int fd) {
+Result<std::uint64_t> copy_bytes(logs::ByteSource& bytes, int fd) {
   std::vector<char> buffer(std::size_t{1} << 18U);
   for (std::uint64_t offset = 0;;) {
     const auto count = bytes.read(buffer);
     if (!count) return Error{strf("at byte {} of the unpacked data: {}", offset, count.error().message)};
-    if (*count == 0) return Ok{};
+    if (*count == 0) return offset;
     if (!write_all(fd, {buffer.data(), *count}))
       return Error{strf("cannot unpack it: {}; set TMPDIR to a folder with room", error_text(errno))};
     offset += *count;
@@ -389,15 +390,22 @@ bool is_nsys_sqlite(std::string_view head) {
 
 Status read_nsys_sqlite(TraceInput& input, Builder& builder) {
   std::error_code ignored;
-  if (!input.packed && input.path != "-" && std::filesystem::is_regular_file(input.path, ignored))
-    return read_database(input.path, input.head, builder);
+  if (!input.packed && input.path != "-" && std::filesystem::is_regular_file(input.path, ignored)) {
+    SqlFile file(input.path);
+    return read_database(file, std::filesystem::file_size(input.path, ignored), input.head, builder);
+  }
   std::string path = environment("TMPDIR", "/tmp") + "/gpuwhy-trace-XXXXXX";
   const Descriptor copy(mkstemp(path.data()));
   if (!copy) return Error{strf("cannot unpack it into {}: {}; set TMPDIR", path, error_text(errno))};
-  Status status = copy_bytes(input.bytes, copy.get());
-  if (status) status = read_database(path, input.head, builder);
+  // SQLite opens it while it is empty, so that it needs no name, and is left behind by no signal.
+  SqlFile file(path, true);
   unlink(path.c_str());
-  return status;
+  const auto size = copy_bytes(input.bytes, copy.get());
+  if (!size) return size.error();
+  constexpr off_t kJournalModeAt = 18;  // In WAL mode SQLite would want further files.
+  if (pwrite(copy.get(), "\1\1", 2, kJournalModeAt) != 2)
+    return Error{"cannot unpack it: " + error_text(errno)};
+  return read_database(file, *size, input.head, builder);
 }
 
 }  // namespace gpuwhy::trace
