@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "base/dynamic_library.hpp"
+#include "base/files.hpp"
 #include "base/format.hpp"
 #include "base/text.hpp"
 #include "bench/libraries.hpp"
@@ -29,6 +30,24 @@ constexpr int kNotTransposed = 111;
 double tolerance_of(Test test, int size) {
   const double of_rounding = 0x1p-20 * size;
   return takes_coarse_inputs(test) ? of_rounding + 0x1p-24 * size * std::sqrt(size) : of_rounding;
+}
+
+// OpenBLAS maps 128 MiB for each thread as it is loaded. Where `ulimit` refuses that, it tries again for
+// ever. False if there is no room for even one.
+bool fit_threads_into_memory() {
+  constexpr std::size_t kThreadBytes = std::size_t{144} << 20U;  // With its stack, and some to spare.
+  constexpr const char* kVariable = "OPENBLAS_NUM_THREADS";
+  const auto cpus = static_cast<std::uint64_t>(std::max(sysconf(_SC_NPROCESSORS_ONLN), 1L));
+  std::vector<void*> buffers;
+  while (buffers.size() < cpus) {
+    void* buffer = mmap(nullptr, kThreadBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (buffer == MAP_FAILED) break;
+    buffers.push_back(buffer);
+  }
+  for (void* buffer : buffers) munmap(buffer, kThreadBytes);
+  if (buffers.size() < std::min(cpus, parse_unsigned(environment(kVariable)).value_or(cpus)))
+    setenv(kVariable, std::to_string(buffers.size()).c_str(), 1);
+  return !buffers.empty();
 }
 
 // OpenBLAS starts a thread for each CPU that it sees. Beyond a container's quota they only throttle each
@@ -111,7 +130,8 @@ void Matrices::multiply_some_columns(float* product) const {
 }
 
 Measurement Matrices::multiply_on_cpu(std::int64_t duration_ns, std::optional<double> quota_cores) {
-  for (const std::string& path : openblas_candidates()) {
+  const bool fits = fit_threads_into_memory();
+  for (const std::string& path : fits ? openblas_candidates() : std::vector<std::string>()) {
     const auto library = DynamicLibrary::open(path);
     Sgemm* sgemm = library ? library->find<Sgemm>("cblas_sgemm") : nullptr;
     if (sgemm == nullptr) continue;
@@ -135,11 +155,10 @@ Measurement Matrices::multiply_on_cpu(std::int64_t duration_ns, std::optional<do
   }
   multiply_coarse([&](float* product) { multiply_some_columns(product); });
   multiply_some_columns(reference(false));
-  return {
-      Test::cpu_fp32, Grade::skipped,
-      strf(
-          "OpenBLAS was not found, so only {} columns are computed, to check the cards; install libopenblas0",
-          std::min(size_, kColumnsWithoutBlas))};
+  return {Test::cpu_fp32, Grade::skipped,
+          strf("OpenBLAS {}, so only {} columns are computed, to check the cards; {}",
+               fits ? "was not found" : "would run out of memory", std::min(size_, kColumnsWithoutBlas),
+               fits ? "install libopenblas0" : "raise ulimit -d or -v")};
 }
 
 void Matrices::compare(std::span<const float> product, Measurement& measurement) const {

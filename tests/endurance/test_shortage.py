@@ -66,3 +66,9 @@ def test_a_job_is_not_started_or_loses_nothing(capped, mib):
         assert done.stdout.split() == [str(number + 1) for number in range(100_000)]
     else:
         assert SHORTAGE.search(done.stderr), done.stderr
+
+
+@pytest.mark.parametrize(("mib", "said"), [(64, "would run out of memory"), (256, "OpenBLAS, 1 thread,")])
+def test_openblas_gets_only_the_threads_that_fit(capped, mib, said):
+    done = capped.attempt("bench", "--cpu", "--size=256", "--duration=10ms", "--json", mib=mib)
+    assert said in done.stdout + done.stderr
