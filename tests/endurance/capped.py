@@ -78,9 +78,10 @@ class CappedNode(Node):
         assert done.returncode in (1, 2), done.stdout[:500]
         return done.stderr
 
-    def reporting_job(self, *caps):
-        """It has made one step with 2 GiB in use, and waits. The file `pid` names it."""
-        script = "import frameworks, gpuwhy; frameworks.pytorch(2); gpuwhy.step(); print(flush=True); input()"
+    def reporting_job(self, *caps, more=""):
+        """It has made one step with 2 GiB in use, has run `more`, and waits. The file `pid` names it."""
+        script = f"import frameworks, gpuwhy; frameworks.pytorch(2); gpuwhy.step()\n{more}\n"
+        script += "print(flush=True); input()"
         job = self.spawn_on_card(
             ["prlimit", "--core=0", *caps, sys.executable, "-c", script],
             env=self.environment | PACKAGE,

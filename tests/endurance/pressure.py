@@ -36,7 +36,7 @@ def unable_to_write(agent):
 
 
 @contextlib.contextmanager
-def answering(answer, status=200, headers=None):
+def answering(answer, status=200, headers=None, tls=None):
     """The URL of a server on loopback. `answer` takes a request's path and body, and gives pieces."""
 
     class Handler(http.server.BaseHTTPRequestHandler):
@@ -52,8 +52,10 @@ def answering(answer, status=200, headers=None):
         do_POST = do_GET
 
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.02]).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}"
+            yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()

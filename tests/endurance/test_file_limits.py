@@ -1,12 +1,14 @@
 """The limits on logs, traces and settings: the right result at each, and its name beyond it."""
 
+import itertools
 import lzma
+import os
 import random
 import time
 
 import pytest
 from capped import bomb, peak_mib
-from driving import MIB
+from driving import MIB, eventually
 from terminal import Terminal
 
 KERNEL = (
@@ -119,6 +121,32 @@ def test_a_log_on_the_live_screen(capped, samples, thinned):
         assert peak_mib(terminal.pid()) < 128
     finally:
         terminal.close()
+
+
+def test_the_screen_opens_after_1_mib_of_a_named_pipe(capped):
+    path, terminal = capped.folder / "pipe", Terminal(capped)
+    os.mkfifo(path)
+    rows = (f"{1_773_482_400 + n},0,100,".ljust(1023, "x").encode() + b"\n" for n in range(1500))
+    try:
+        terminal.top(path)
+        with path.open("wb", buffering=0) as pipe:
+            pipe.write(b"timestamp,gpu,power_w,note\n")
+            pipe.writelines(itertools.islice(rows, 1000))
+            terminal.wait_for("waiting for the end", gone="quit")
+            pipe.writelines(itertools.islice(rows, 25))
+            eventually(lambda: pipe.write(next(rows)) and "quit" in terminal.screen())
+    finally:
+        terminal.close()
+
+
+@pytest.mark.parametrize(
+    ("usual", "gap", "is_hole"), [(0.5, 5, False), (0.5, 5.5, True), (10, 50, False), (10, 51, True)]
+)
+def test_a_hole_is_above_5_s_and_five_usual_distances(capped, usual, gap, is_hole):
+    seconds = itertools.accumulate([1_773_482_400, *[usual] * 20, gap, *[usual] * 20])
+    log = capped.file("timestamp,gpu,power_w\n" + "".join(f"{second:.1f},0,100\n" for second in seconds))
+    (card,) = capped.result("explain", log)["gpus"]
+    assert card["observed_seconds"] == 41 * usual + (usual if is_hole else gap)
 
 
 def nested(depth):

@@ -35,27 +35,30 @@ def series_of(number):
         yield "gpuwhy_workload_allocated_ratio", card | {"workload": job_of(number), "user": "ann"}, 1
 
 
+def line_of(name, labels, value, seconds, end=END):
+    times = [1000 * second for second in range(end - seconds, end + 1, 30)]
+    return json.dumps(
+        {"metric": labels | {"__name__": name}, "values": [value] * len(times), "timestamps": times}
+    )
+
+
+def store_of(node, lines):
+    store = VictoriaMetrics(node)
+    fetch(f"{store.url}/api/v1/import", "\n".join(lines).encode())
+    store.wait_for_series('{pool!=""}', len(lines))
+    return store.url
+
+
 @pytest.fixture(scope="module")
 def store(request, tmp_path_factory):
     """10,000 cards of agents for five minutes, and one of dcgm-exporter for ten days."""
     node = CappedNode(tmp_path_factory.mktemp("store"))
     request.addfinalizer(node.end_processes)
-    store, lines = VictoriaMetrics(node), []
-
-    def add(name, labels, value, seconds):
-        times = [1000 * second for second in range(END - seconds, END + 1, 30)]
-        line = {"metric": labels | {"__name__": name}, "values": [value] * len(times), "timestamps": times}
-        lines.append(json.dumps(line))
-
-    for number in range(NODES):
-        for series in series_of(number):
-            add(*series, 300)
+    lines = [line_of(*series, 300) for number in range(NODES) for series in series_of(number)]
     card = {"instance": "k", "pool": "k8s", "gpu": "0", "UUID": "GPU-k", "pod": "a", "namespace": "x"}
     for name, value in {"GPU_UTIL": 100, "FB_USED": 9000, "FB_FREE": 9000, "POWER_USAGE": 500}.items():
-        add(f"DCGM_FI_DEV_{name}", card, value, 10 * 86_400)
-    fetch(f"{store.url}/api/v1/import", "\n".join(lines).encode())
-    store.wait_for_series('{pool!=""}', len(lines))
-    return store.url
+        lines.append(line_of(f"DCGM_FI_DEV_{name}", card, value, 10 * 86_400))
+    return store_of(node, lines)
 
 
 def test_10000_cards_and_the_lines_of_a_history(capped, store):
@@ -112,6 +115,25 @@ def test_the_steps_of_a_past_verdict(capped, store):
             past = "--since", f"@{END - hours * 3600}", "--until", f"@{END}"
             assert capped.result("explain", "--fleet", url, "--node", "k", *past)["gpus"]
     assert max(counts) in (240, 241)  # Steps begin at multiples of their length, which can add one.
+
+
+def test_a_node_is_lost_for_an_hour(capped):
+    ends = {0: END, 1: END - 3570, 2: END - 3630}
+    url = store_of(capped, [line_of(*series, 300, end) for n, end in ends.items() for series in series_of(n)])
+    server = Agent(capped, ["serve", "--fleet", url, "--listen", "127.0.0.1:0"], **under_caps())
+    nodes = server.json(f"/api/v1/fleet?time=@{END}")["nodes"]
+    assert {node["name"]: node["state"] for node in nodes} == {"n0": "ok", "n1": "lost"}
+    server.stop()
+
+
+def test_a_new_counter_starts_from_0_up_to_2400_gpu_seconds(capped):
+    name, node = "gpuwhy_usage_allocated_gpu_seconds_total", {"instance": "n0", "pool": "agents"}
+    lines = [line_of(name, node | {"user": f"u{first}"}, first, 300) for first in (2400, 2401)]
+    url = store_of(capped, lines + [line_of(*series, 300) for series in series_of(0)])
+    usage = capped.result(
+        "usage", "--fleet", url, "--by", "user", "--since", f"@{END - 3600}", "--until", f"@{END}"
+    )
+    assert usage["total"]["allocated_gpu_seconds"] == 2400
 
 
 def test_an_answer_of_over_128_mib(capped):

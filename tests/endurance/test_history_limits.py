@@ -70,6 +70,26 @@ def test_the_least_history(capped):
     assert report["gpus"][0]["samples"] > 10 and any("were deleted" in note for note in report["notes"])
 
 
+def test_a_batch_has_1200_frames_and_32_small_chunks(capped):
+    capped.play(BUSY)
+    agent = capped.serve("--speed", 100, interval="1s")
+    counts = set()
+
+    def finished_batch():
+        with opened(agent.data_dir / "history.gpuwhy") as database:
+            query = (
+                "SELECT count(*), max(last_ns) - min(first_ns) FROM chunks WHERE step_ns = 0 GROUP BY batch"
+            )
+            batches = database.execute(query).fetchall()
+        counts.update(count for count, _ in batches)
+        return len(batches) > 1 and batches[0]
+
+    agent.scrape_until(lambda scrape: scrape.value("gpuwhy_agent_history_bytes"))
+    assert until(finished_batch) == (1, 1199 * NS)
+    assert 16 < max(counts) <= 1 + 32
+    agent.stop()
+
+
 def test_a_page_of_events(capped):
     capped.play(BUSY)
     with opened(create(capped.folder / "data/history.gpuwhy")) as database:

@@ -1,6 +1,7 @@
 """The limits on what is read of a job: its output, its reports, its server's metrics and its first frames."""
 
 import itertools
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -117,6 +118,34 @@ def test_the_descriptor_of_a_jobs_record(capped, files, descriptor):
     assert "gpuwhy" in str(Path(f"/proc/{job.pid}/fd/{descriptor}").readlink())
     (process,) = capped.result()["gpus"][0]["processes"]
     assert process["framework_allocated_bytes"] == 2 * GIB
+    job.communicate(b"\n")
+
+
+PAUSE = """
+import ctypes, os
+libc, new_time = ctypes.CDLL(None), 0x80
+assert libc.unshare(new_time) == 0
+with open("/proc/self/timens_offsets", "w") as offsets:
+    offsets.write("monotonic {} 0")
+assert libc.setns(os.open("/proc/self/ns/time_for_children", os.O_RDONLY), new_time) == 0
+gpuwhy.step()
+"""
+
+
+@pytest.mark.parametrize(("pause", "valid"), [(200, 600), (590, 1770), (86_400, 1800)])
+def test_a_jobs_figures_hold_for_three_pauses_up_to_half_an_hour(capped, pause, valid):
+    """Time namespaces set the job's clock forward between two steps, and then the reader's."""
+    if subprocess.run(["unshare", "--time", "true"], capture_output=True).returncode != 0:
+        pytest.skip("needs root, and Linux 5.6")
+    capped.play(f'{BUSY}[[gpu.process]]\npid_file = "{capped.folder}/pid"\nmemory_mib = 20000\n')
+    job = capped.reporting_job(more=PAUSE.format(pause))
+
+    def read_after(seconds):
+        later = "unshare", "--time", "--fork", f"--monotonic={pause + seconds}"
+        return capped.result(caps=later)["gpus"][0]["processes"][0]
+
+    assert read_after(valid - 20)["framework_allocated_bytes"] == 2 * GIB
+    assert read_after(valid + 5)["absent"]["framework_allocated_bytes"] == "stale"
     job.communicate(b"\n")
 
 

@@ -10,6 +10,7 @@ import pytest
 from driving import MIB
 from pressure import until_sample
 from receiving import Hook, receiver
+from test_bench import QUICK
 from test_datadog import Statsd
 
 
@@ -199,3 +200,54 @@ def test_a_hosts_answer(capped, cards, padding, depth, cause):
         assert done.returncode != 0 and cause in done.stdout + done.stderr
     else:
         assert done.returncode == 0 and '"GPU-255"' in done.stdout, done.stderr
+
+
+def test_hosts_report_at_least_every_5_s(capped):
+    ssh = capped.file('#!/bin/sh\necho "$@" > asked\n', "ssh")
+    ssh.chmod(0o755)
+    for wanted, asked in ("4.9s", 4900), ("1h", 5000):
+        capped.attempt("--ssh", "node", "--json", f"--watch={wanted}", "--count", 1, GPUWHY_SSH=str(ssh))
+        assert f"--watch={asked}ms" in (capped.folder / "asked").read_text()
+
+
+@pytest.mark.parametrize(
+    ("hosts", "evidence", "processes"),
+    [(2, True, True), (3, False, True), (6, False, True), (7, False, False)],
+)
+def test_more_hosts_get_less_detail(capped, hosts, evidence, processes):
+    frame = capped.result("--demo=compute_bound", "--gpu", 0)
+    frame["gpus"][0]["verdict"]["evidence"] = ["made up"]
+    frame["gpus"][0]["processes"][0]["pid"] = 424242
+    answer = capped.file(json.dumps(frame) + "\n")
+    ssh = capped.file(f"#!/bin/sh\nexec cat {answer}\n", "ssh")
+    ssh.chmod(0o755)
+    text = capped.attempt("--ssh", ",".join(f"n{n}" for n in range(hosts)), GPUWHY_SSH=str(ssh)).stdout
+    assert (text.count("made up"), text.count("424242")) == (hosts * evidence, hosts * processes), text
+
+
+@pytest.mark.parametrize(
+    ("command", "wrong", "bound"),
+    [
+        ("top", "99ms", "100 ms"),
+        ("top", "3601s", "1h"),
+        ("explain", "99ms", "100 ms"),
+        ("run", "99ms", "100 ms"),
+        ("trace record", "99ms", "100 ms"),
+    ],
+)
+def test_an_interval_out_of_bounds(capped, command, wrong, bound):
+    assert bound in capped.refusal(*command.split(), "--demo", "--interval", wrong)
+
+
+@pytest.mark.parametrize(
+    ("values", "status"),
+    [
+        ("utilization = 0.04, memory_used_mib = 1023", 0),
+        ("utilization = 0.05", 1),
+        ("memory_used_mib = 1024", 1),
+    ],
+)
+def test_a_card_is_in_use_from_5_percent_or_1_gib(capped, values, status):
+    capped.play(f"[[gpu]]\nset = {{{values}}}")
+    done = capped.attempt(*QUICK, mib=4096)
+    assert (done.returncode, "--force" in done.stdout + done.stderr) == (status, status), done.stderr

@@ -2,8 +2,10 @@
 
 import csv
 import re
+import time
 
 import pytest
+from made_recordings import DAY, opened
 from pressure import churn, unable_to_write, until_sample
 from serving import until
 
@@ -50,3 +52,31 @@ def test_10000_entries_wait_for_the_disk(capped, seconds, least, most):
     assert least <= len(report["rows"]) <= most
     assert report["total"]["allocated_gpu_seconds"] == pytest.approx(len(report["rows"]) / 100)
     assert report["unobserved"]["gpu_seconds"] >= seconds - len(report["rows"]) / 100
+
+
+@pytest.mark.parametrize(
+    ("series", "shown_for"),
+    [("gpuwhy_usage_workload", 600), ("gpuwhy_usage", 7 * DAY)],
+    ids=["workload", "payer"],
+)
+def test_how_long_a_series_outlasts_its_work(capped, series, shown_for):
+    """The counters are made older while the agent is away."""
+
+    def users_once_there_is(user):
+        capped.play(
+            f'[[gpu]]\nload = "matmul"\n[[gpu.process]]\npid = {len(user)}00\nuser = "{user}"\ncommand = "a"'
+        )
+        agent, name = capped.serve(), f"{series}_allocated_gpu_seconds_total"
+        scrape = agent.scrape_until(lambda scrape: scrape.rows(name, user=user))
+        agent.stop()
+        return {labels["user"] for labels, _ in scrape.rows(name)}
+
+    def make_older(seconds):
+        with opened(capped.folder / "data/ledger.sqlite") as database:
+            database.execute("UPDATE counters SET last_ms = ?", [int(1000 * (time.time() - seconds))])
+
+    users_once_there_is("ann")
+    make_older(shown_for - 30)
+    assert users_once_there_is("bert") == {"ann", "bert"}
+    make_older(shown_for + 1)
+    assert users_once_there_is("carla") == {"carla"}
