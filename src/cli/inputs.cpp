@@ -206,9 +206,10 @@ Result<Input> open_input(const std::string& path, const Arguments& arguments, Sh
   const bool piped = logs::is_pipe(path);
   if (piped && shown != Shown::on_a_screen) catch_stop_signals();
   log_options->prompt = piped && shown == Shown::row_by_row;
-  const auto opening = std::make_shared<bool>(true);  // Afterwards the terminal is the command's.
+  // Afterwards the terminal is the command's, but a screen opens only at the pipe's end.
+  const auto opening = std::make_shared<bool>(true);
   log_options->when_slow = [=] {
-    if (*opening) tell_of_waiting(name, shown);
+    if (*opening || shown == Shown::on_a_screen) tell_of_waiting(name, shown);
   };
   auto log = open_log(path, *log_options);
   *opening = false;

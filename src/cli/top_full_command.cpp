@@ -27,7 +27,14 @@ FeedResult open_file(const Arguments& arguments) {
                    : open_input(arguments.operands.front(), arguments, Shown::on_a_screen);
   if (!input) return input.error();
   std::string name = input->name.substr(input->name.rfind('/') + 1);
-  if (!input->recording) return tui::log_feed(std::move(name), std::move(input->frames));
+  if (!input->recording) {
+    FeedResult feed = tui::log_feed(std::move(name), std::move(input->frames));
+    // Read behind the screen, a silent pipe would freeze it.
+    while (feed && input->piped && (*feed)->wake_ns() != INT64_MAX) {
+      if (const auto read = (*feed)->advance(); !read) return read.error();
+    }
+    return feed;
+  }
   return tui::recording_feed(std::move(name), *input->frames, input->recording, input->range,
                              *selection_from(arguments));
 }

@@ -12,6 +12,7 @@ import termios
 import pytest
 from driving import strict_json
 from serving import until
+from terminal import Terminal
 
 HEADER = "timestamp, index, utilization.gpu [%], power.draw [W]\n"
 
@@ -72,3 +73,17 @@ def test_a_terminal_is_told_what_is_waited_for(node):
         until(lambda: has_output(shown))
         assert b"reading standard input until it ends; Ctrl-C" in shown.readline()
         assert b"GPU 1" in explain.communicate((HEADER + sample(0) + sample(1)).encode())[0]
+
+
+def test_the_screen_opens_only_when_a_named_pipe_has_ended(node):
+    path, terminal = node.folder / "pipe", Terminal(node)
+    os.mkfifo(path)
+    try:
+        terminal.top(path)
+        with path.open("wb", buffering=0) as pipe:
+            pipe.write(b"timestamp,gpu,power_w,note\n")
+            pipe.writelines(f"{1_773_482_400 + n},0,100,{'x' * 1000}\n".encode() for n in range(2000))
+            terminal.wait_for("waiting for the end", gone="COMMAND")
+        terminal.wait_for("COMMAND")
+    finally:
+        terminal.close()

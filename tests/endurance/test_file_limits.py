@@ -2,13 +2,12 @@
 
 import itertools
 import lzma
-import os
 import random
 import time
 
 import pytest
 from capped import bomb, peak_mib
-from driving import MIB, eventually
+from driving import MIB
 from terminal import Terminal
 
 KERNEL = (
@@ -119,22 +118,6 @@ def test_a_log_on_the_live_screen(capped, samples, thinned):
         terminal.keys("?")
         assert ("thinned out" in terminal.wait_for("Esc")) == thinned
         assert peak_mib(terminal.pid()) < 128
-    finally:
-        terminal.close()
-
-
-def test_the_screen_opens_after_1_mib_of_a_named_pipe(capped):
-    path, terminal = capped.folder / "pipe", Terminal(capped)
-    os.mkfifo(path)
-    rows = (f"{1_773_482_400 + n},0,100,".ljust(1023, "x").encode() + b"\n" for n in range(1500))
-    try:
-        terminal.top(path)
-        with path.open("wb", buffering=0) as pipe:
-            pipe.write(b"timestamp,gpu,power_w,note\n")
-            pipe.writelines(itertools.islice(rows, 1000))
-            terminal.wait_for("waiting for the end", gone="quit")
-            pipe.writelines(itertools.islice(rows, 25))
-            eventually(lambda: pipe.write(next(rows)) and "quit" in terminal.screen())
     finally:
         terminal.close()
 
