@@ -59,7 +59,7 @@ void WorkloadSeries::add_work(const Share& share) {
 }
 
 void WorkloadSeries::add_card(const Gpu& gpu, double seconds, Card& card) {
-  CardShares split = share_out(gpu);
+  CardShares split = share_out(gpu, card.scheduled);
   card.unallocated = split.unallocated;
   card.unobserved = split.unobserved;
   card.watts = gpu.metrics[GpuMetric::power_watts];

@@ -40,6 +40,7 @@ class WorkloadSeries {
   struct Card {
     Labels labels;
     bool present = false;
+    bool scheduled = false;
     std::map<std::string, Row> rows;
     double unallocated = 0;
     double unobserved = 0;

@@ -189,11 +189,7 @@ Entry Meter::entry_for(const Share& share, const Card& card, const Stretch& stre
 void Meter::book(std::uint32_t number, const Gpu& gpu, const Diagnosis* diagnosis, const Stretch& stretch) {
   using enum Sum;
   const double seconds = seconds_of(stretch.end_ms - stretch.start_ms);
-  CardShares shares = share_out(gpu);
-  // While its scheduler is silent, a card without a process may be reserved or free.
-  bool& scheduled = cards_[number].scheduled;
-  scheduled = scheduled || gpu.allocations_known;
-  if (scheduled && !gpu.allocations_known) shares.unobserved += std::exchange(shares.unallocated, 0);
+  const CardShares shares = share_out(gpu, cards_[number].scheduled);
   std::vector<Entry> entries;
   for (const Share& share : shares.shares) {
     Tally& tally = entries.emplace_back(entry_for(share, cards_[number], stretch)).tally;

@@ -1,6 +1,7 @@
 #include "ledger/shares.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/format.hpp"
 #include "base/text.hpp"
@@ -184,6 +185,13 @@ CardShares share_out(const Gpu& card) {
     share_device(instance, size_of(instance, card) / std::max(carved, 1.0), out);
   if (carved < 1 - kRoundingError) out.unallocated += 1 - carved;
   return out;
+}
+
+CardShares share_out(const Gpu& card, bool& scheduled) {
+  CardShares shares = share_out(card);
+  scheduled = scheduled || card.allocations_known;
+  if (scheduled && !card.allocations_known) shares.unobserved += std::exchange(shares.unallocated, 0);
+  return shares;
 }
 
 }  // namespace gpuwhy

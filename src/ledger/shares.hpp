@@ -59,4 +59,8 @@ struct CardShares {
 // was measured. A MIG instance counts as its slices of the card. A desktop holds nothing.
 CardShares share_out(const Gpu& card);
 
+// For frame after frame. Once a scheduler has answered for the card, which `scheduled` remembers, what has no
+// process is unobserved while it is silent: that may be reserved or free.
+CardShares share_out(const Gpu& card, bool& scheduled);
+
 }  // namespace gpuwhy

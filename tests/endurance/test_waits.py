@@ -508,6 +508,7 @@ def test_the_kubelets_last_answer_holds_for_a_minute(capped):
     assert seconds_until(lambda: not is_reserved(agent, pod="a"), 67, 0.5) > 57
     agent.wait_for_samples(5)
     assert agent.json("/api/v1/usage")["unobserved"]["gpu_seconds"] > 3
+    assert agent.scrape().value("gpuwhy_gpu_unobserved_ratio") == 1
     agent.stop()
 
 
