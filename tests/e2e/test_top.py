@@ -284,7 +284,9 @@ def test_wrong_calls_and_no_terminal(node):
 def test_a_missing_file_or_terminal_type_is_named(terminal):
     terminal.top("nothing.csv")
     terminal.wait_for("nothing.csv", "status=1")
-    terminal.top("--demo", TERM="no-such-terminal")
+    # ncurses keeps its unfinished screen when it refuses the type.
+    unchecked = terminal.node.environment["ASAN_OPTIONS"] + ":detect_leaks=0"
+    terminal.top("--demo", TERM="no-such-terminal", ASAN_OPTIONS=unchecked)
     terminal.wait_for("'no-such-terminal'", "status=1")
 
 
