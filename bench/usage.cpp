@@ -7,6 +7,7 @@
 #include "ledger/books/demo_ledger.hpp"
 #include "ledger/books/file.hpp"
 
+// NOLINTNEXTLINE(bugprone-exception-escape): only a Result that is read unchecked would throw.
 int main(int argc, char** argv) {
   using namespace gpuwhy;
   const auto years = parse_unsigned(argc == 3 ? argv[2] : "");

@@ -37,7 +37,7 @@ system_packages() {
     try-dist) echo debootstrap python3-venv ;;
     windows) echo g++-mingw-w64-x86-64-posix libz-mingw-w64-dev ;;
     wine) echo wine64 ;;
-    lint) echo clang-format-19 clang-tidy-19 shellcheck ;;
+    lint) echo clang-format-19 shellcheck ;;
     # What Zabbix's programs need, which are unpacked below.
     zabbix-agent) echo libmodbus5 'libcurl3-gnutls|libcurl3t64-gnutls' ;;
     zabbix-server)
@@ -59,7 +59,7 @@ system_commands() {
     slurm) echo sbatch scontrol squeue ;;
     integration) echo ssh ssh-keygen ;;
     windows) echo x86_64-w64-mingw32-g++-posix ;;
-    lint) echo clang-format-19 clang-tidy-19 shellcheck ;;
+    lint) echo clang-format-19 shellcheck ;;
   esac
 }
 
@@ -96,6 +96,8 @@ conda_packages() {
       echo zlib=1.3.2=h25fd6f3_3 zstd=1.5.7=hb78ec9c_7
       ;;
     lint) echo python=3.11.17 ruff=0.16.9 mypy=2.3.0 ;;
+    # From 22 on, clang-tidy skips the system's headers, which halves its time. clang-22 has its own headers.
+    tidy) echo clang-tools=22.1.0 clang-22=22.1.0 ;;
     *) return 1 ;;
   esac
 }

@@ -16,7 +16,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gpuwhy" / "tidy"
 # The compile commands are g++'s, and name warnings that clang does not have.
-TIDY = ["clang-tidy-19", "--quiet", "--extra-arg=-Wno-unknown-warning-option", "--extra-arg=-Werror"]
+TIDY_FLAGS = ["--quiet", "--extra-arg=-Wno-unknown-warning-option", "--extra-arg=-Werror"]
 # Left out, so that a result holds for the dev and release presets alike.
 PRESET_FLAGS = {"-Werror", "-O2", "-DNDEBUG"}
 
@@ -68,18 +68,19 @@ def fingerprint(unit: Unit, version: bytes) -> str | None:
     text = subprocess.run(preprocess, cwd=unit.directory, capture_output=True)
     if text.returncode != 0:
         return None
-    parts = [version, shlex.join(TIDY + unit.command).encode(), text.stdout]
+    parts = [version, shlex.join(TIDY_FLAGS + unit.command).encode(), text.stdout]
     parts += [path.read_bytes() for path in unit.sources + configs_of(unit)]
     content = b"\0".join(parts).replace(bytes(unit.directory), b"").replace(bytes(ROOT), b"")
     return hashlib.sha256(content).hexdigest()
 
 
-def check(unit: Unit, version: bytes) -> str:
+def check(unit: Unit, tidy: str, version: bytes) -> str:
     """Returns "cached", "passed" or "failed"."""
     key = fingerprint(unit, version)
     if key and (CACHE / key).exists():
         return "cached"
-    command = [*TIDY, f"--config-file={configs_of(unit)[0]}", str(unit.file), "--", *unit.command[1:]]
+    config = f"--config-file={configs_of(unit)[0]}"
+    command = [tidy, *TIDY_FLAGS, config, str(unit.file), "--", *unit.command[1:]]
     result = subprocess.run(command, cwd=unit.directory, capture_output=True, text=True, errors="replace")
     if result.returncode != 0:
         print(result.stdout + result.stderr, end="", flush=True)
@@ -110,12 +111,13 @@ def main() -> int:
         sys.exit(f"No target compiles {', '.join(unknown)}. Add it to one, or set -DGPUWHY_TESTS=ON.")
 
     CACHE.mkdir(parents=True, exist_ok=True)
-    # Later lines name the host's CPU.
-    version = subprocess.check_output([TIDY[0], "--version"]).splitlines()[0]
+    environment = subprocess.check_output([ROOT / "scripts/conda-env.sh", "tidy"], text=True).strip()
+    tidy = f"{environment}/bin/clang-tidy"
+    version = Path(environment).name.encode()  # It is named after its pins.
     # Longest first, so that no core is left alone with one at the end.
     units.sort(key=lambda unit: -sum(path.stat().st_size for path in unit.sources))
     with ThreadPoolExecutor(options.jobs) as pool:
-        results = list(pool.map(lambda unit: check(unit, version), units))
+        results = list(pool.map(lambda unit: check(unit, tidy, version), units))
     failures = results.count("failed")
     print(f"clang-tidy: {len(results)} units, {results.count('cached')} unchanged, {failures} with findings")
     return 1 if failures else 0

@@ -37,6 +37,7 @@ struct Settings {
   static std::optional<Settings> from_text(const char* text) {
     Settings s;
     if (text == nullptr ||
+        // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): to_text() wrote it.
         std::sscanf(text, "%" SCNu64 " %" SCNu64 " %" SCNu32 " %" SCNd64 " %" SCNd64 " %" SCNd64 " %" SCNu64,
                     &s.address, &s.secret, &s.kinds, &s.start_ns, &s.stop_ns, &s.flush_ns,
                     &s.buffer_bytes) != 7) {

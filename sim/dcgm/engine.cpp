@@ -71,6 +71,7 @@ Status disconnect(const char* function, Id handle) {
 }
 
 Status set_paused(bool paused) {
+  // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): no call gets here before dcgmInit.
   if (std::ranges::all_of(engine().scenario->cards, &Card::gpm)) return module_not_loaded;
   engine().paused = paused;
   const std::string path = state_file("paused");

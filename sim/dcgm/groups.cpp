@@ -6,6 +6,7 @@
 namespace gpuwhy::sim::dcgm {
 namespace {
 
+// NOLINTNEXTLINE(clang-analyzer-core.uninitialized.UndefReturn): no call gets here before dcgmInit.
 const std::vector<Card>& all_cards() { return engine().scenario->cards; }
 
 }  // namespace

@@ -34,6 +34,7 @@ class Outbox {
   explicit Outbox(Options options) : options_(std::move(options)) {}
   Outbox(const Outbox&) = delete;
   Outbox& operator=(const Outbox&) = delete;
+  // NOLINTNEXTLINE(bugprone-exception-escape): only a Result that is read unchecked would throw.
   ~Outbox() { stop(); }
 
   // A receiver keeps its queue under its name. A new one is told of what fires already.

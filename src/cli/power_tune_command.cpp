@@ -200,7 +200,7 @@ Result<power::Tuning> run_sweep(PowerSession& session, power::Changer& changer, 
     return status;
   };
   auto curve = power::sweep(request.sweep, [&](double watts) -> Result<power::Measurement> {
-    if (const Status done = set(watts, "power tune"); !done) return done.error();
+    if (const Status done = set(watts, "power tune"); !done) return Error{done.error().message};
     if (!session.demo()) tell("trying " + power::format_watts(watts));
     return meter.measure(request.settle_ns, request.window_ns);
   });

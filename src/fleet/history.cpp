@@ -114,12 +114,13 @@ class HistoryReader {
   Status ask(const std::string& name) {
     const auto of_host = name.starts_with("host_") ? find_metric<HostMetric>(name.substr(5)) : std::nullopt;
     const auto metric = find_metric<GpuMetric>(name);
-    if (!of_host && !metric && name != "verdict")
+    const bool is_verdict = name == "verdict";
+    if (!of_host && !metric && !is_verdict)
       return wrong_call(strf(
           "there is no metric '{}'; 'gpuwhy metrics' lists them, and the host's start with host_", name));
     if (!metric && !by_card_) return wrong_call(strf("{} needs a node or a workload", name));
-    if (name == "verdict") ask_verdicts();
-    for (std::size_t i = 0; i < kStatistics.size() && name != "verdict"; ++i) {
+    if (is_verdict) ask_verdicts();
+    for (std::size_t i = 0; i < kStatistics.size() && !is_verdict; ++i) {
       if (of_host) {
         past_.ask(past_.host_query(*of_host, kStatistics[i]), [=, this](const Line& line) {
           const Node* node = past_.nodes().node_of(Source::agent, line);

@@ -20,6 +20,7 @@ struct Column {
   int width;
 };
 
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): its titles are too short to allocate.
 const Column<GpuMetric> kUsualCardColumns[] = {
     {GpuMetric::utilization_ratio, "UTIL", 5},     {GpuMetric::sm_active_ratio, "SM", 5},
     {GpuMetric::tensor_active_ratio, "TENSOR", 6}, {GpuMetric::dram_active_ratio, "MEM-BW", 6},

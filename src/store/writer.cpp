@@ -40,6 +40,7 @@ struct WaitingChunk {
 class Writer final : public RecordingWriter {
  public:
   Writer(std::string path, const RecordingOptions& options) : path_(std::move(path)), options_(options) {}
+  // NOLINTNEXTLINE(bugprone-exception-escape): only a Result that is read unchecked would throw.
   ~Writer() override {
     if (file_.database) (void)Writer::close();
   }

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 SCRIPTS = Path(__file__).resolve().parents[2] / "scripts"
-LINT = ["clang-format-19", "clang-tidy-19", "shellcheck"]
+LINT = ["clang-format-19", "shellcheck"]
 BASICS = ["bash", "env", "dirname", "grep", "touch", "mkdir", "rm", "cut", "sha256sum", "flock"]
 
 pytestmark = pytest.mark.skipif("GPUWHY_SANITIZED" in os.environ, reason="runs no compiled code")
@@ -59,7 +59,7 @@ def test_a_complete_system_is_left_alone_and_needs_no_root(system):
 
 
 def test_only_missing_packages_are_installed_and_named(system):
-    system.add_apt(installed=LINT[:2])
+    system.add_apt(installed=LINT[:1])
     system.add("sudo")
     result = system.run("setup.sh", "lint")
     assert (result.returncode, result.stderr) == (0, "Installing: shellcheck\n")
