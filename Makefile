@@ -104,7 +104,7 @@ test-limits: build test-packages ## try the stated limits, and too little memory
 
 test-full-size: build test-packages ## a 64 GiB log, a 32 GiB trace, a 1 GiB history, a 512 MiB queue, the waits; not in CI
 	GPUWHY_BUILD=$(CURDIR)/build $(PYTHON) -m pytest -s tests/endurance/test_full_size.py
-	GPUWHY_BUILD=$(CURDIR)/build $(PYTHON) -m pytest -n 77 tests/endurance/test_waits.py
+	GPUWHY_BUILD=$(CURDIR)/build $(PYTHON) -m pytest -n 83 tests/endurance/test_waits.py
 
 .PHONY: dist test-dist test-fresh
 dist: build windows ## pack the tarball, the .deb, the wheel and the Windows zip into build/dist/

@@ -169,6 +169,7 @@ def test_ssh_cannot_prompt_or_read_our_input(cluster):
     assert pid == session
     arguments = (cluster.folder / "arguments").read_text().splitlines()
     assert {"-T", "BatchMode=yes", "ConnectTimeout=10"} <= set(arguments)
+    assert {"ServerAliveInterval=5", "ServerAliveCountMax=3"} <= set(arguments)
     assert arguments[-3:] == ["--", "a", "gpuwhy --json --gpu 0,2 --demo"]
 
 

@@ -93,6 +93,14 @@ def test_a_line_of_progress(capped, length, rate):
     assert report["throughput"]["per_second"] == rate
 
 
+def test_a_costly_pattern_gets_a_tenth_of_the_time(capped):
+    """Matching every line would take minutes, which is more than the cap on CPU time."""
+    capped.play(BUSY)
+    script = f"echo 5 it; yes {'a' * 40}-1 it | head -n 200000"
+    done = capped.attempt("run", "--progress", r"^(?:a|aa)*(\d) it", "--", "sh", "-c", script)
+    assert done.returncode == 0 and done.stdout.count("-1 it\n") == 200_000
+
+
 @pytest.mark.parametrize(("ranks", "beyond"), [(256, False), (600, True)])
 def test_ranks_that_report(capped, ranks, beyond):
     capped.play(BUSY)

@@ -775,3 +775,58 @@ def test_history_prints_after_a_dozen_samples_from_a_pipe(capped):
             assert second > 7 or not has_output(history.stdout)
         until(lambda: has_output(history.stdout))
         history.communicate()
+
+
+def frames_of(node, interval, count):
+    lines = node.attempt("--json", f"--watch={interval}", "--count", count).stdout.splitlines()
+    return [strict_json(line)["gpus"][0] for line in lines]
+
+
+def test_a_value_of_dcgm_covers_at_most_30_s(capped):
+    """The samples are a minute apart, and the card works for 15 s before the last."""
+    phases = '[[gpu.phase]]\nseconds = 105\nload = "holding"\n[[gpu.phase]]\nseconds = 600\n'
+    capped.play(f'[dcgm]\n{BUSY}model = "a100"\n{phases}')
+    assert frames_of(capped, 60, 3)[-1]["metrics"]["sm_active_ratio"] == pytest.approx(0.5, abs=0.08)
+
+
+def test_zeros_of_dcgm_are_implausible_from_the_third_sample(capped):
+    play_dcgm(capped, "dcgmEntitiesGetLatestValues", "gpm_stuck", "from_seconds = 5")
+    reasons = [card["absent"].get("sm_active_ratio") for card in frames_of(capped, 1, 12)]
+    assert reasons[reasons.index("implausible") - 3 :][:4] == [None, "pending", "pending", "implausible"]
+
+
+def test_dcgm_lets_go_a_second_before_a_trace(capped):
+    capped.play(f'[dcgm]\nstate = "{capped.folder}"\n{BUSY}model = "a100"')
+    record = "trace", "record", "--force", "-o", capped.folder / "a.trace", "--delay", "20s"
+    capped.start(*record, "--", "sh", "-c", "echo; exec sleep 30", **under_caps()).stdout.readline()
+    assert seconds_until((capped.folder / "paused").exists, 30) == pytest.approx(19, abs=0.7)
+
+
+def test_a_driver_that_will_not_leave_has_100_ms(capped):
+    capped.play(BUSY + '[[driver.fault]]\ncall = "nvmlShutdown"\neffect = "hang"')
+    snapshot = capped.start("--json", **under_caps())
+    snapshot.stdout.read(1)
+    assert seconds_until(lambda: snapshot.poll() == 0, 1, 0.01) < 1
+
+
+def test_gpustat_looks_at_most_every_100_ms(capped):
+    capped.play(BUSY)
+    command = [GPUWHY, "gpustat", "-i", "0.01"]
+    capped.spawn(command, env=capped.environment, stdout=subprocess.DEVNULL, **under_caps())
+    looks = calls_of(capped, "nvmlDeviceGetUtilizationRates")
+    until(looks)
+    before = looks()
+    time.sleep(20)
+    assert 150 < looks() - before <= 205
+
+
+def test_a_slow_file_rests_for_ten_times_as_long(capped):
+    busy = sysfs.Machine(capped).card(0) / "gpu_busy_percent"
+    busy.unlink()
+    os.mkfifo(busy)
+    capped.play(BUSY, host="")
+    reads = capped.file("", "reads")
+    answer = f"while :; do {{ echo >> {reads}; sleep 1.5; echo 97; }} > {busy}; sleep 1; done"
+    capped.spawn(["sh", "-c", answer])
+    watch(capped)
+    assert_pauses(lambda: reads.stat().st_size, 11 * 1.5, 11 * 1.5, late=4)

@@ -34,6 +34,7 @@ export function launchBrowser(): Promise<Browser> {
 export interface Server {
   url: string;
   stop(): Promise<void>;
+  signal(name: NodeJS.Signals): void;
 }
 
 export async function startServer(program: string, words: string[]): Promise<Server> {
@@ -43,9 +44,11 @@ export async function startServer(program: string, words: string[]): Promise<Ser
   child.stderr.on("data", (text: Buffer) => (errors += text.toString()));
   const stop = async () => {
     child.kill();
+    child.kill("SIGCONT");
     await closed;
   };
-  for await (const url of createInterface({ input: child.stdout })) return { url, stop };
+  const signal = (name: NodeJS.Signals) => void child.kill(name);
+  for await (const url of createInterface({ input: child.stdout })) return { url, stop, signal };
   await closed;
   throw new Error(`${program} printed no address: ${errors}`);
 }

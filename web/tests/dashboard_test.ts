@@ -232,9 +232,14 @@ async function followsALiveNode(fixture: Fixture): Promise<void> {
   await shows(page.getByRole("alert"), "The agent is lost.");
   await shoot("dashboard-lost");
   await page.waitForFunction((since) => Date.now() > since + 2100, stopped); // Two of the chart's steps.
-  await serve(...words, "--listen", new URL(agent.url).host);
+  const again = await serve(...words, "--listen", new URL(agent.url).host);
   await shows(page.locator(".pulse"), "Live");
   await runs(2);
+  await page.getByRole("alert").waitFor({ state: "detached" });
+  // A frozen agent closes nothing.
+  again.signal("SIGSTOP");
+  await shows(page.getByRole("alert"), "The agent is lost.");
+  again.signal("SIGCONT");
   await page.getByRole("alert").waitFor({ state: "detached" });
   expectOnly(complaints, /net::ERR_(CONNECTION|INCOMPLETE|EMPTY|SOCKET)/);
   assert.deepEqual(
