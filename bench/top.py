@@ -26,6 +26,7 @@ PEERS = {"nvtop": ["-d", "10"], "gpustat": ["-i", "1"], "nvitop": ["-m", "--inte
 CARDS = 8 * harness.SCALE
 WARM_UP_SECONDS = 3
 QUIET_SECONDS = 0.03
+FULL_PAST_FRAMES = 1500
 
 
 @dataclass(frozen=True)
@@ -102,12 +103,17 @@ def measure(command: Command, seconds: float, size: tuple[int, int], keys: bool)
         return Figures(used, sum(map(harness.pss_bytes, pids)), screen.key_seconds() if keys else [])
 
 
+def pss_with_a_full_past(environment: dict[str, str], size: tuple[int, int]) -> int:
+    command = Command([GPUWHY, "top", "--interval", "100ms"], environment)
+    return measure(command, FULL_PAST_FRAMES * 0.1, size, keys=False).pss_bytes
+
+
 def scenario(pids: Sequence[int]) -> str:
     """With noise, for a screen on which nothing changes would be cheap for the wrong reason."""
     return harness.node_scenario("h100", CARDS, pids).replace("[[gpu]]", "[[gpu]]\nnoise = 0.03")
 
 
-def targets(processes: int, results: dict[str, Figures]) -> list[list[str]]:
+def targets(processes: int, results: dict[str, Figures], full_bytes: int | None) -> list[list[str]]:
     def row(name: str, limit: float | None, figure: float, unit: str) -> list[str]:
         result = "no peer to compare with" if limit is None else "met" if figure <= limit else "MISSED"
         shown = "-" if limit is None else f"{limit:.1f} {unit}"
@@ -119,6 +125,7 @@ def targets(processes: int, results: dict[str, Figures]) -> list[list[str]]:
         row("CPU: nvtop's", nvtop.cpu_seconds * 1e3 if nvtop else None, cpu_ms, "ms"),
         row("CPU: 1/10 of gpustat's", gpustat.cpu_seconds * 1e2 if gpustat else None, cpu_ms, "ms"),
         row("PSS", 10, ours.pss_bytes / MIB, "MiB"),
+        *([row("PSS with a full past", 10, full_bytes / MIB, "MiB")] if full_bytes else []),
         row("a key, median", 20, statistics.median(ours.key_seconds) * 1e3, "ms"),
         row("a key, slowest of 20", 20, max(ours.key_seconds) * 1e3, "ms"),
     ]
@@ -151,11 +158,13 @@ def main() -> None:
                 name: measure(Command(words, environment), options.seconds, (columns, lines), name == OURS)
                 for name, words in programs.items()
             }
+            fills = count == max(options.processes) and not harness.SCALED
+            full_bytes = pss_with_a_full_past(environment, (columns, lines)) if fills else None
         for name, figures in results.items():
             rows.append(
                 [str(count), name, f"{figures.cpu_seconds * 1e3:.1f}", f"{figures.pss_bytes / MIB:.1f}"]
             )
-        verdicts += targets(count, results)
+        verdicts += targets(count, results, full_bytes)
 
     print(f"{options.seconds:g} s of {CARDS} SIMULATED H100s at {columns}x{lines}, refreshed each second.")
     print("CPU and PSS cover all of a program's processes, and include the simulated driver's share.")

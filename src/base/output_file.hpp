@@ -26,6 +26,7 @@ class OutputFile {
 
   Status open(const std::string& path, bool force);
   bool is_open() const { return static_cast<bool>(file_); }
+  bool has_draft() const { return !draft_.empty(); }
   Status write(std::string_view text);
   Status finish();
 

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -16,6 +17,16 @@
 #include "base/safe_text.hpp"
 
 namespace gpuwhy {
+namespace {
+
+// Whether another program decides when it takes more. Our own sockets carry messages that must stay whole.
+bool can_stall(int fd) {
+  struct stat status{};
+  return fd == STDOUT_FILENO || fd == STDERR_FILENO ||
+         (fstat(fd, &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode)));
+}
+
+}  // namespace
 
 Descriptor open_for_reading(const std::string& path) {
   return Descriptor(path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
@@ -34,7 +45,7 @@ bool write_all(int fd, std::string_view bytes) {
   while (!bytes.empty()) {
     std::size_t size = bytes.size();
     // A reader that has stalled must not keep a command that was told to stop from ending.
-    if ((fd == STDOUT_FILENO || fd == STDERR_FILENO) && stop_requested()) {
+    if (stop_requested() && can_stall(fd)) {
       pollfd writable{fd, POLLOUT, 0};
       if (poll(&writable, 1, kPatienceMs) <= 0) {
         errno = EINTR;

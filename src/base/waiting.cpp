@@ -15,21 +15,27 @@ namespace {
 
 std::atomic<bool> stop_flag = false;  // Signal handlers and several threads share it.
 
+void handle_stop_signals(void (*handler)(int)) {
+  for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
+    struct sigaction action{};
+    sigaction(number, nullptr, &action);
+    if (action.sa_handler == SIG_IGN) continue;
+    action.sa_handler = handler;
+    action.sa_flags = 0;
+    sigaction(number, &action, nullptr);
+  }
+}
+
 }  // namespace
 
 void request_stop() { stop_flag = true; }
 bool stop_requested() { return stop_flag; }
 
 void catch_stop_signals() {
-  for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
-    struct sigaction action{};
-    sigaction(number, nullptr, &action);
-    if (action.sa_handler == SIG_IGN) continue;
-    action.sa_handler = [](int /*number*/) { request_stop(); };
-    action.sa_flags = 0;
-    sigaction(number, &action, nullptr);
-  }
+  handle_stop_signals([](int /*number*/) { request_stop(); });
 }
+
+void release_stop_signals() { handle_stop_signals(SIG_DFL); }
 
 void wait_for_input(std::span<const int> descriptors, std::int64_t deadline_ns) {
   std::vector<pollfd> watched;

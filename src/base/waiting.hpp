@@ -9,6 +9,7 @@ namespace gpuwhy {
 // From here on SIGINT, SIGTERM and SIGHUP no longer end the program: they set stop_requested().
 // A signal that was being ignored, as under nohup, stays ignored.
 void catch_stop_signals();
+void release_stop_signals();  // They end the program again.
 bool stop_requested();
 void request_stop();  // Safe in a signal handler.
 

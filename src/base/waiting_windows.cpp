@@ -47,6 +47,7 @@ class InputWatch {
 void request_stop() { SetEvent(stop_event()); }
 bool stop_requested() { return WaitForSingleObject(stop_event(), 0) == WAIT_OBJECT_0; }
 void catch_stop_signals() { SetConsoleCtrlHandler(on_console_event, TRUE); }
+void release_stop_signals() { SetConsoleCtrlHandler(on_console_event, FALSE); }
 
 // The descriptors must be those of channels.
 void wait_for_input(std::span<const int> descriptors, std::int64_t deadline_ns) {

@@ -36,8 +36,11 @@ double tolerance_of(Test test, int size) {
 // ever. False if there is no room for even one.
 bool fit_threads_into_memory() {
   constexpr std::size_t kThreadBytes = std::size_t{144} << 20U;  // With its stack, and some to spare.
+  constexpr std::size_t kLibraryBytes = std::size_t{64} << 20U;  // Its code, which `ulimit -v` counts too.
   constexpr const char* kVariable = "OPENBLAS_NUM_THREADS";
   const auto cpus = static_cast<std::uint64_t>(std::max(sysconf(_SC_NPROCESSORS_ONLN), 1L));
+  void* library = mmap(nullptr, kLibraryBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (library == MAP_FAILED) return false;
   std::vector<void*> buffers;
   while (buffers.size() < cpus) {
     void* buffer = mmap(nullptr, kThreadBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -45,7 +48,9 @@ bool fit_threads_into_memory() {
     buffers.push_back(buffer);
   }
   for (void* buffer : buffers) munmap(buffer, kThreadBytes);
-  if (buffers.size() < std::min(cpus, parse_unsigned(environment(kVariable)).value_or(cpus)))
+  munmap(library, kLibraryBytes);
+  const std::uint64_t asked = parse_unsigned(environment(kVariable)).value_or(0);
+  if (buffers.size() < (asked == 0 ? cpus : std::min(cpus, asked)))
     setenv(kVariable, std::to_string(buffers.size()).c_str(), 1);
   return !buffers.empty();
 }

@@ -47,14 +47,14 @@ gpuwhy_static_runtime(gpuwhy)
 file(CREATE_LINK gpuwhy ${PROJECT_BINARY_DIR}/dcgm-exporter SYMBOLIC)
 
 gpuwhy_library(cli_trace
-  SOURCES trace_export_command.cpp trace_input.cpp trace_summary_command.cpp
+  SOURCES export_output.cpp trace_export_command.cpp trace_input.cpp trace_summary_command.cpp
   USES cli trace_demo trace_import trace_report)
 
 gpuwhy_library(cli_trace_view SOURCES trace_view_command.cpp USES cli_trace viewer)
 
 gpuwhy_library(cli_full
   SOURCES explain_command.cpp
-          history_command.cpp history_output.cpp record_command.cpp
+          history_command.cpp record_command.cpp
           diff_command.cpp
           inputs.cpp
           ps_full_command.cpp

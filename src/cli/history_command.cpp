@@ -2,7 +2,7 @@
 #include <filesystem>
 
 #include "base/format.hpp"
-#include "cli/history_output.hpp"
+#include "cli/export_output.hpp"
 #include "cli/inputs.hpp"
 #include "cli/live.hpp"
 #include "cli/program.hpp"
@@ -61,7 +61,7 @@ struct Printed {
 
 // A recording has its events already. Its first frame tells which cards --gpu names.
 Result<Printed> print_recorded_events(const Input& input, bool all_cards, HistoryFormat& format,
-                                      HistoryOutput& output) {
+                                      ExportOutput& output) {
   const auto events = input.recording->events(input.range);
   if (!events) return events.error();
   const auto any_frames = input.recording->frames();
@@ -80,7 +80,7 @@ Result<Printed> print_recorded_events(const Input& input, bool all_cards, Histor
   return written ? Result<Printed>(printed) : written.error();
 }
 
-Result<Printed> print_frames(FrameSource& frames, Rows rows, HistoryFormat& format, HistoryOutput& output) {
+Result<Printed> print_frames(FrameSource& frames, Rows rows, HistoryFormat& format, ExportOutput& output) {
   Printed printed;
   ChangeWatcher changes;
   std::string text;
@@ -118,6 +118,9 @@ Result<int> history(const Arguments& arguments) {
     if (const Status chosen = view.choose_metrics(*list); !chosen) return chosen.error();
   }
   const std::string path = arguments.text("--output").value_or("-");
+  // Before a pipe is read, since what it has given cannot be had again.
+  if (const Status free = path == "-" ? Ok{} : check_output_file(path, arguments.has("--force")); !free)
+    return free.error();
   const Shown shown = path == "-" ? Shown::row_by_row : Shown::at_the_end;
   auto input = arguments.has("--demo")      ? open_demo(arguments)
                : arguments.operands.empty() ? open_agent_input(arguments)
@@ -125,7 +128,7 @@ Result<int> history(const Arguments& arguments) {
   if (!input) return input.error();
   if (input->recording && (*step_ns || view.rows == Rows::events)) input->recording->use_rollups();
   if (*step_ns) input->frames = in_steps(std::move(input->frames), **step_ns);
-  HistoryOutput output;
+  ExportOutput output;
   if (path != "-") {
     if (const Status opened = output.open(path, arguments.has("--force"), input->piped); !opened)
       return opened.error();

@@ -245,6 +245,7 @@ Result<ReportInput> load_report_input(const Result<Input>& input, const Argument
     if (*frame == nullptr) break;
     window.add(**frame);
   }
+  if (input->piped) release_stop_signals();  // A file that follows does not look for a request to stop.
   ReportInput loaded{strf("{} ({})", input->name, frames.description()), frames.timing(), !input->recording,
                      frames.notes(), window.summarise()};
   if (loaded.summary.frames == 0) return Error{strf("{} holds no readings", input->name)};

@@ -2,8 +2,8 @@
 
 #include "base/format.hpp"
 #include "base/output_file.hpp"
-#include "base/terminal.hpp"
 #include "base/text.hpp"
+#include "cli/export_output.hpp"
 #include "cli/program.hpp"
 #include "cli/trace_input.hpp"
 #include "trace/report/export.hpp"
@@ -53,17 +53,16 @@ Result<int> export_trace(const Arguments& arguments) {
   if (const Status free = path == "-" ? Ok{} : check_output_file(path, force); !free) return free.error();
   const auto timeline = load_trace(arguments);
   if (!timeline) return timeline.error();
-  OutputFile file;
+  ExportOutput output;
   if (path != "-") {
     for (const trace::TraceFile& input : timeline->files) {
       if (same_file(path, input.path))
         return wrong_call(strf("--output {} would replace {}; name another file", path, input.path));
     }
-    if (const Status opened = file.open(path, force); !opened) return opened.error();
+    if (const Status opened = output.open(path, force, false); !opened) return opened.error();
   }
-  Status written = (*write)(
-      *timeline, [&](std::string_view text) { return file.is_open() ? file.write(text) : print(text); });
-  if (written && file.is_open()) written = file.finish();
+  Status written = (*write)(*timeline, [&](std::string_view text) { return output.write(text); });
+  if (written) written = output.finish();
   return written ? Result<int>(0) : written.error();
 }
 

@@ -341,7 +341,15 @@ void StampReader::learn_zone(std::string_view title) {
   std::string_view rest = std::string_view(lower).substr(at + 3);
   Parts parts{.zone_minutes = 0};
   const bool has_offset = rest.size() > 1 && (rest[0] == '+' || rest[0] == '-') && is_digit(rest[1]);
-  if (!has_offset || take_zone(rest, parts)) zone_minutes_ = parts.zone_minutes;
+  const int sign = has_offset && rest[0] == '-' ? -1 : 1;
+  if (has_offset && !take_zone(rest, parts)) return;
+  zone_minutes_ = parts.zone_minutes;
+  if (!has_offset || rest.empty() || (rest[0] != '.' && rest[0] != ',')) return;
+  // India is at 5.5 or 5.30, and Nepal at 5.75 or 5.45.
+  rest.remove_prefix(1);
+  const std::string_view fraction = take_while(rest, is_digit);
+  const int minutes = is_among(fraction, "5 50 30") ? 30 : is_among(fraction, "75 45") ? 45 : 0;
+  zone_minutes_ = parts.zone_minutes.value_or(0) + sign * minutes;
 }
 
 bool is_stamp(std::string_view text) {

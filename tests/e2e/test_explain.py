@@ -287,6 +287,9 @@ def test_a_recording_too_fast_for_counters_says_so(node):
         ("Time (UTC+8)", "04:00"),
         ("Time (UTC \u221205:00)", "17:00"),
         ("timestamp [GMT+0530]", "06:30"),
+        ("Time (UTC+5.5)", "06:30"),
+        ("Time (UTC-3.30)", "15:30"),
+        ("Time (UTC+5.75)", "06:15"),
         ("Date (UTC),Time", "12:00"),
     ],
 )

@@ -2,15 +2,17 @@
 
 import csv
 import fcntl
+import gzip
 import os
 import pty
 import select
 import signal
 import subprocess
 import termios
+from pathlib import Path
 
 import pytest
-from driving import strict_json
+from driving import GPUWHY, MIB, strict_json
 from serving import until
 from terminal import Terminal
 
@@ -51,6 +53,38 @@ def test_ctrl_c_keeps_the_file_of_history(node, tmp_path):
     assert b"interrupted" in interrupted(node, "history", "-", "--gpu", "0", "-o", tmp_path / "tidy.csv")[1]
     rows = csv.DictReader((tmp_path / "tidy.csv").read_text().splitlines())
     assert [float(row["power_watts"]) for row in rows] == list(range(300, 321))
+
+
+@pytest.mark.parametrize(("name", "words"), [("old.csv", b"give --force"), ("none/a.csv", b"cannot write")])
+def test_a_file_that_cannot_be_written_is_refused_before_the_pipe_is_read(node, tmp_path, name, words):
+    (tmp_path / "old.csv").touch()
+    history = node.start("history", "-", "-o", tmp_path / name, stdin=subprocess.PIPE, stderr=subprocess.PIPE)
+    assert history.wait(timeout=60) == 1 and words in history.communicate()[1]
+
+
+@pytest.mark.parametrize("piped", [False, True])
+def test_a_stalled_reader_of_the_output_file_does_not_keep_history_from_ending(node, tmp_path, piped):
+    log = tmp_path / "log.csv"
+    log.write_text(HEADER + "".join(map(sample, range(3600))))
+    reader, writer = os.pipe()
+    with open(reader, "rb"), open(writer, "wb") as output:
+        tool = node.spawn(["cat", log], stdout=subprocess.PIPE)
+        command = [GPUWHY, "history", "-" if piped else log, "--json", "-o", "/dev/stdout"]
+        history = node.spawn(command, env=node.environment, stdin=tool.stdout, stdout=output)
+        until(lambda: not select.select([], [output], [], 0)[1])
+        history.terminate()
+        assert history.wait(timeout=60) == (1 if piped else -signal.SIGTERM)
+
+
+def test_a_signal_ends_the_reading_of_a_file_that_follows_a_pipe(node, tmp_path):
+    path = tmp_path / "long.csv.gz"
+    path.write_bytes(gzip.compress((HEADER + sample(0)).encode()) + gzip.compress(b"\n" * MIB) * 8192)
+    diff = node.start("diff", "-", path, stdin=subprocess.PIPE)
+    with diff.stdin:
+        diff.stdin.write((HEADER + sample(0) + sample(1)).encode())
+    until(lambda: path in [link.resolve() for link in Path(f"/proc/{diff.pid}/fd").iterdir()])
+    diff.terminate()
+    assert diff.wait(timeout=60) == -signal.SIGTERM
 
 
 def test_history_prints_rows_while_the_tool_runs(node):

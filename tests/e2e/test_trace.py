@@ -336,6 +336,20 @@ def test_names_stay_text(node):
     assert (row["duration_ns"], row["note"]) == ("5000", 'a"b')
 
 
+def test_a_signal_leaves_no_draft_of_an_export(node):
+    trace, folder = node.folder / "long.json", node.folder / "out"
+    trace.write_bytes(document(*(kernel(10 * i, 5, "k" * 200) for i in range(100_000))))
+    folder.mkdir()
+    export = node.start("trace", "export", trace, "-o", folder / "a.json", stderr=subprocess.PIPE)
+    with contextlib.suppress(FileNotFoundError):
+        while export.poll() is None and not any(draft.stat().st_size for draft in folder.iterdir()):
+            pass
+    export.terminate()
+    told = export.communicate(timeout=60)[1]
+    # On a busy machine it can be done first.
+    assert [path.name for path in folder.iterdir()] == ([] if b"was not written" in told else ["a.json"])
+
+
 def test_exported_slices_nest_as_perfetto_needs(node):
     ranges = [on_host("user_annotation", f"request {i}", 10 * i, 35) for i in range(4)]
     content = document(*ranges, on_host("cpu_op", "op", 30, 10), kernel(0, 10), kernel(5, 10))

@@ -72,3 +72,13 @@ def test_a_job_is_not_started_or_loses_nothing(capped, mib):
 def test_openblas_gets_only_the_threads_that_fit(capped, mib, said):
     done = capped.attempt("bench", "--cpu", "--size=256", "--duration=10ms", "--json", mib=mib)
     assert said in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("threads", ["", "0"])
+def test_no_limit_on_addresses_makes_openblas_hang(capped, threads):
+    words = "bench", "--cpu", "--size=512", "--duration=1ms", "--json"
+    said = [
+        capped.attempt(*words, mib=512, caps=[f"--as={mib << 20}"], OPENBLAS_NUM_THREADS=threads).stdout
+        for mib in range(120, 500, 5)
+    ]
+    assert "OpenBLAS, 1 thread," in "".join(said)

@@ -1,4 +1,4 @@
-#include "cli/history_output.hpp"
+#include "cli/export_output.hpp"
 
 #include "base/format.hpp"
 #include "base/terminal.hpp"
@@ -6,15 +6,16 @@
 
 namespace gpuwhy {
 
-Status HistoryOutput::open(const std::string& path, bool force, bool stop_ends_input) {
+Status ExportOutput::open(const std::string& path, bool force, bool stop_ends_input) {
   stop_ends_input_ = stop_ends_input;
   path_ = path;
   Status opened = file_.open(path, force);
-  catch_stop_signals();  // They would end the program with a half-written draft still there.
+  // They would end the program with a half-written draft still there.
+  if (file_.has_draft()) catch_stop_signals();
   return opened;
 }
 
-Status HistoryOutput::write(std::string_view text) {
+Status ExportOutput::write(std::string_view text) {
   if (!is_file()) return print(text);
   if (stop_requested() && !stop_ends_input_) return Error{strf("interrupted, so {} was not written", path_)};
   return file_.write(text);

@@ -8,7 +8,7 @@
 namespace gpuwhy {
 
 // Standard output, or the file of -o, a piece at a time: an export can be larger than memory.
-class HistoryOutput {
+class ExportOutput {
  public:
   // Ctrl-C discards the file, unless it is the usual way to end the input.
   Status open(const std::string& path, bool force, bool stop_ends_input);
