@@ -45,7 +45,9 @@ void Keeper::add(const Frame& frame, std::span<const Diagnosis> diagnoses) {
   const std::scoped_lock lock(mutex_);
   // What is not metered shows as unobserved.
   if (meter_ && (!trouble_ || meter_->entries() < kMostWaitingEntries)) meter_->add(frame, diagnoses);
-  unwritten_ns_ += frame.interval_ns > 0 ? frame.interval_ns : options_.interval_ns;
+  const std::int64_t covered_ns = frame.interval_ns > 0 ? frame.interval_ns : options_.interval_ns;
+  added_ns_ += covered_ns;
+  unwritten_ns_ += covered_ns;
   const bool first_cards =
       !frame.gpus.empty() && !awaits_scheduler(frame) && !std::exchange(has_seen_cards_, true);
   if (!first_cards && unwritten_ns_ + options_.interval_ns <= kMostUnwrittenNs) return;
@@ -119,9 +121,7 @@ Status Keeper::open() {
 
 Status Keeper::write_pending() {
   if (!pending_) return Ok{};
-  const auto groups_of = [this](const std::string& user) {
-    return groups_.of(user, system_clock().steady_ns());
-  };
+  const auto groups_of = [this](const std::string& user) { return groups_.of(user, added_ns_); };
   std::vector<Payer> payers;
   payers.reserve(pending_->workloads.size());
   for (const WorkloadFacts& facts : pending_->workloads)

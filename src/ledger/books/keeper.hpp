@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <mutex>
 #include <thread>
@@ -42,6 +43,7 @@ class Keeper {
   Status publish();
 
   const Options options_;
+  std::atomic<std::int64_t> added_ns_ = 0;  // The frames' time. Groups age by it, so also under --speed.
 
   mutable std::mutex mutex_;  // For the members down to the next blank line.
   std::condition_variable changed_;
