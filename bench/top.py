@@ -104,6 +104,7 @@ def measure(command: Command, seconds: float, size: tuple[int, int], keys: bool)
 
 
 def pss_with_a_full_past(environment: dict[str, str], size: tuple[int, int]) -> int:
+    """An upper bound: at this pace the ten seconds behind the verdicts hold ten times as many samples."""
     command = Command([GPUWHY, "top", "--interval", "100ms"], environment)
     return measure(command, FULL_PAST_FRAMES * 0.1, size, keys=False).pss_bytes
 

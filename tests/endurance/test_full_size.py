@@ -329,11 +329,11 @@ def test_a_queue_of_512_mib(capped, data):
 
 
 def test_the_benchmark_at_its_defaults(capped):
-    """The simulated card multiplies on the CPU, and its memory is the host's."""
+    """The simulated card multiplies on the CPU, and has at most 16 MiB of its memory verified."""
     capped.play('[[gpu]]\nmodel = "h100"\n')
     command = command_under_caps(["bench", "--json", "--timeout", "20m"], mib=8192, cpu_seconds=1800)
     report = strict_json(subprocess.check_output(command, env=capped.environment, timeout=1800))
     results = {result["test"]: result for result in report["gpus"][0]["results"]}
-    assert report["size"] == 5000 and results["memory_test"]["tested_bytes"] == 4 * GIB
+    assert report["size"] == 5000 and results["memory_test"]["tested_bytes"] == 16 * MIB
     assert results["fp32"]["largest_error"] < results["fp32"]["tolerance"]
     assert not [name for name in results if results[name]["status"] == "fault"]
